@@ -1,0 +1,3 @@
+from softbio.cli import main
+
+main()

@@ -1,0 +1,1 @@
+"""Any supported layout becomes one table of samples; duplicates; splits. No torch here."""

@@ -1,0 +1,93 @@
+"""A model's view of each image, cut once and kept in a memory-mapped file."""
+
+import contextlib
+import hashlib
+import mmap
+import os
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from softbio.errors import SoftbioError, UnreadableError
+from softbio.files import atomic, cache_folder
+from softbio.inference.detector import Detector
+from softbio.inference.geometry import Crop
+from softbio.inference.images import load_image
+from softbio.inference.parallel import chunks, cores, ordered_map
+from softbio.progress import track
+
+CACHE_BYTES = 20 << 30  # past this, the files used longest ago are deleted
+
+
+@dataclass(frozen=True)
+class Cutter:
+    """How an image becomes a model's input: its main face aligned, or without a detector, whole."""
+
+    crop: Crop
+    detector: Detector | None = None
+
+    def __call__(self, path: str) -> np.ndarray | None:
+        try:
+            image = load_image(path)
+        except UnreadableError as error:
+            raise SoftbioError(f"{path} changed while it was in use: {error}") from error
+        if not self.detector:
+            return self.crop.fit(image)
+        found = self.detector(image)
+        if not found:
+            return None
+        return self.crop.align(image, found.landmarks[found.main_face(*image.shape[:2])])
+
+    def resized(self, size: int) -> "Cutter":
+        return replace(self, crop=self.crop.resized(size))
+
+    def key(self) -> bytes:
+        """The same for two cutters that give the same pixels."""
+        how = repr(self.crop).encode() + self.detector.path.read_bytes() if self.detector else b""
+        return hashlib.sha256(f"1 {self.crop.height} {self.crop.width}".encode() + how).digest()[:8]
+
+
+class Faces:
+    """Rows of uint8 [height, width, 3], named by their content, so a changed file is noticed."""
+
+    def __init__(self, cutter: Cutter, paths: Sequence[str], digests: Sequence[bytes]) -> None:
+        self.shape = (len(paths), cutter.crop.height, cutter.crop.width, 3)
+        self.nbytes = int(np.prod(self.shape))
+        name = hashlib.sha256(cutter.key() + b"".join(digests)).hexdigest()[:32]
+        path = cache_folder("faces") / f"{name}.bin"
+        if not path.exists() or path.stat().st_size != self.nbytes + len(paths):
+            _evict(self.nbytes)
+            with atomic(path) as partial:
+                self._write(partial, cutter, paths)
+        path.touch()
+        with path.open("rb") as file:
+            self._map = mmap.mmap(file.fileno(), 0, access=mmap.ACCESS_READ)
+        self._pixels = np.frombuffer(self._map, np.uint8, self.nbytes).reshape(self.shape)
+        self.found = np.frombuffer(self._map, bool, offset=self.nbytes).copy()
+
+    def __getitem__(self, rows: np.ndarray) -> np.ndarray:
+        pixels = self._pixels[rows]
+        if hasattr(mmap, "MADV_DONTNEED"):  # or every page once read would count as ours
+            self._map.madvise(mmap.MADV_DONTNEED)
+        return pixels
+
+    def _write(self, target: os.PathLike[str], cutter: Cutter, paths: Sequence[str]) -> None:
+        blank = np.zeros(self.shape[1:], np.uint8)
+        batches = list(chunks(paths, 64))
+        cut = ordered_map(lambda some: [cutter(path) for path in some], batches, cores())
+        found = bytearray()
+        with open(target, "wb") as file:
+            for faces in track(cut, "Cutting faces", len(batches)):
+                file.write(np.stack([blank if face is None else face for face in faces]).data)
+                found += bytes(face is not None for face in faces)
+            file.write(found)
+
+
+def _evict(needed: int) -> None:
+    with contextlib.suppress(OSError):  # another process may be using or deleting the same files
+        files = [(file.stat(), file) for file in cache_folder("faces").iterdir()]
+        for status, file in sorted(files, key=lambda pair: -pair[0].st_mtime):
+            needed += status.st_size
+            if needed > CACHE_BYTES:
+                file.unlink()

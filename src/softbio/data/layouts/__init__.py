@@ -1,0 +1,1 @@
+"""One reader for each way that labelled images are laid out."""

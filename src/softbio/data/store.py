@@ -1,0 +1,37 @@
+"""A cache of small values that many processes can share."""
+
+import sqlite3
+from collections.abc import Iterable, Iterator, Sequence
+from contextlib import closing, contextmanager
+
+from softbio.errors import SoftbioError
+from softbio.files import cache_folder
+from softbio.inference.parallel import chunks
+
+
+class Store:
+    def __init__(self, name: str) -> None:
+        self._path = cache_folder("stores") / f"{name}.sqlite"
+
+    def get(self, keys: Sequence[bytes]) -> list[bytes | None]:
+        found: dict[bytes, bytes] = {}
+        with self._connect() as database:
+            for some in chunks(keys, 500):
+                marks = ",".join("?" * len(some))
+                found.update(database.execute(f"SELECT * FROM item WHERE key IN ({marks})", some))
+        return [found.get(key) for key in keys]
+
+    def put(self, items: Iterable[tuple[bytes, bytes]]) -> None:
+        with self._connect() as database:
+            database.executemany("INSERT OR REPLACE INTO item VALUES (?, ?)", items)
+
+    @contextmanager
+    def _connect(self) -> Iterator[sqlite3.Connection]:
+        try:
+            with closing(sqlite3.connect(self._path, timeout=120)) as database, database:
+                database.execute("CREATE TABLE IF NOT EXISTS item (key PRIMARY KEY, value)")
+                yield database
+        except sqlite3.Error as error:
+            raise SoftbioError(
+                f"cannot use the cache {self._path}: {error}; free some space, or delete that file"
+            ) from error

@@ -1,0 +1,185 @@
+"""The scores of one model on one task."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from softbio.data.samples import Sample
+from softbio.evaluation.answers import Answers
+from softbio.evaluation.intervals import mean_interval
+from softbio.tasks import (
+    ADIENCE_GROUPS,
+    AGE,
+    AGE_BANDS,
+    GENDER,
+    YEARS,
+    AgeRange,
+    Task,
+    age_interval,
+    band_index,
+    band_name,
+    band_probabilities,
+    years_within,
+)
+
+_SIZES = ((0, 23), (24, 31), (32, 47), (48, 63), (64, 95), (96, 159), (160, 10**6))
+
+
+@dataclass(frozen=True)
+class Marked:
+    """The samples that have both a label and an answer for a task, side by side."""
+
+    task: Task
+    rows: np.ndarray
+    subjects: np.ndarray
+    missed: int  # labelled, but given no answer
+    classes: list[str]  # for age, its groups
+    truth: np.ndarray  # index into `classes`
+    probabilities: np.ndarray  # [rows, classes]
+    true_ages: np.ndarray | None = None
+    errors: np.ndarray | None = None  # years
+
+    @property
+    def guess(self) -> np.ndarray:
+        return self.probabilities.argmax(axis=1)
+
+    @property
+    def values(self) -> np.ndarray:
+        """What the task's headline score is the mean of: right answers, or years of error."""
+        return self.guess == self.truth if self.errors is None else self.errors
+
+
+def mark(task: Task, samples: Sequence[Sample], answers: Answers) -> Marked | None:
+    labelled = np.array([sample.label(task.name) is not None for sample in samples])
+    rows = np.flatnonzero(labelled & ~np.isnan(answers.probabilities[task][:, 0]))
+    if not len(rows):
+        return None
+    chosen, given = [samples[row] for row in rows], answers.probabilities[task][rows]
+    subjects = np.unique([s.subject or s.path for s in chosen], return_inverse=True)[1]
+    shared = (task, rows, subjects, int(labelled.sum()) - len(rows))
+    if task != AGE:
+        labels = [str(sample.label(task.name)) for sample in chosen]
+        classes = [*task.classes, *sorted(set(labels) - set(task.classes))]  # some it never saw
+        given = np.pad(given, ((0, 0), (0, len(classes) - len(task.classes))))
+        return Marked(*shared, classes, np.array([classes.index(label) for label in labels]), given)
+    ranges = [sample.age for sample in chosen if sample.age]
+    middles = {r: r[0] if r[0] == r[1] else float(years_within(r) @ YEARS) for r in set(ranges)}
+    ages = np.array([middles[age] for age in ranges])
+    adience = any(sample.columns.keys() == {"fold", "age_group"} for sample in chosen)
+    bands = ADIENCE_GROUPS if adience else _bands(ranges)
+    names, errors = list(map(band_name, bands)), np.abs(answers.ages[rows] - ages)
+    return Marked(
+        *shared, names, band_index(ages, bands), band_probabilities(given, bands), ages, errors
+    )
+
+
+def _bands(ranges: list[AgeRange]) -> tuple[AgeRange, ...]:
+    """The labels' own groups if they are ranges that do not overlap; otherwise decades."""
+    own = tuple(sorted(set(ranges)))
+    apart = all(below[1] < above[0] for below, above in zip(own, own[1:], strict=False))
+    grouped = all(low < high for low, high in own) and len(own) > 1
+    return own if grouped and apart and not set(own) <= set(AGE_BANDS) else AGE_BANDS
+
+
+def score(
+    marked: Marked, samples: Sequence[Sample], answers: Answers, by: Sequence[str]
+) -> dict[str, Any]:
+    count = len(marked.classes)
+    confusion = np.bincount(marked.truth * count + marked.guess, minlength=count**2).reshape(
+        count, -1
+    )
+    scores: dict[str, Any] = {"n": len(marked.rows), "missed": marked.missed}
+    if marked.task == AGE:
+        scores |= _age_scores(marked, samples, answers)
+    else:
+        scores |= _class_scores(marked, confusion, answers)
+    scores["confusion"] = {"classes": marked.classes, "counts": confusion.tolist()}
+    columns = {c: [samples[row].stratum(c) for row in marked.rows] for c in (*by, "gender", "age")}
+    columns["face_size"] = [_size_name(size) for size in answers.sizes[marked.rows]]
+    scores["by"] = {
+        name: rows for name, values in columns.items() if (rows := _groups(marked, values))
+    }
+    return scores
+
+
+def _with_interval(name: str, values: np.ndarray, subjects: np.ndarray) -> dict[str, Any]:
+    return {name: float(values.mean()), f"{name}_interval": mean_interval(values, subjects)}
+
+
+def _class_scores(marked: Marked, confusion: np.ndarray, answers: Answers) -> dict[str, Any]:
+    right, totals = marked.values, confusion.sum(axis=1)
+    present = totals > 0
+    scores = _with_interval("accuracy", right, marked.subjects)
+    if marked.task == GENDER:
+        for name, index in (("mcr", 1), ("fcr", 0)):
+            own = marked.truth == index
+            scores |= (
+                _with_interval(name, right[own], marked.subjects[own])
+                if own.any()
+                else {name: None}
+            )
+    scores["balanced_accuracy"] = float((confusion.diagonal()[present] / totals[present]).mean())
+    scores["baseline"] = float(totals.max() / totals.sum())
+    scores["accuracy_with_missed"] = float(right.sum() / (len(right) + marked.missed))
+    if answers.graded:
+        confidence = marked.probabilities.max(axis=1)
+        sure = confidence >= answers.unsure_below
+        scores["calibration_error"] = sum(
+            n * abs(said - seen) for said, seen, n in reliability(marked)
+        ) / len(right)
+        scores["sure_share"] = float(sure.mean())
+        scores["sure_accuracy"] = float(right[sure].mean()) if sure.any() else None
+    return scores
+
+
+def _age_scores(marked: Marked, samples: Sequence[Sample], answers: Answers) -> dict[str, Any]:
+    assert marked.true_ages is not None
+    ages, steps = marked.true_ages, np.abs(marked.guess - marked.truth)
+    scores = _with_interval("mae", marked.values, marked.subjects)
+    scores |= _with_interval("exact", steps == 0, marked.subjects)
+    scores |= _with_interval("one_off", steps <= 1, marked.subjects)
+    scores["baseline"] = float(np.abs(ages - np.median(ages)).mean())
+    scores["exact_baseline"] = float(np.bincount(marked.truth).max() / len(ages))
+    exact = np.array([len(set(samples[row].age or ())) == 1 for row in marked.rows])
+    if answers.age_spread and exact.any():
+        low, high = age_interval(answers.probabilities[AGE][marked.rows])
+        scores["interval_coverage"] = float(((low <= ages) & (ages <= high))[exact].mean())
+    return scores
+
+
+def reliability(marked: Marked) -> list[tuple[float, float, int]]:
+    """For each tenth of confidence that has answers: mean confidence, accuracy, and how many."""
+    confidence = marked.probabilities.max(axis=1)
+    tenths = np.minimum(confidence * 10, 9).astype(int)
+    bins = [tenths == tenth for tenth in np.unique(tenths)]
+    return [
+        (float(confidence[b].mean()), float(marked.values[b].mean()), int(b.sum())) for b in bins
+    ]
+
+
+def _size_name(size: float) -> str | None:
+    names = (
+        f"{low}+" if high >= 10**6 else f"{low}-{high}"
+        for low, high in _SIZES
+        if low <= size < high + 1
+    )
+    return next(names, None)
+
+
+def _groups(marked: Marked, values: list[str | None]) -> list[dict[str, Any]]:
+    """The headline score of each group, the worst first."""
+    names, owner = np.unique([value or "" for value in values], return_inverse=True)
+    headline, every = "mae" if marked.task == AGE else "accuracy", marked.values
+    members = np.split(np.argsort(owner, kind="stable"), np.bincount(owner).cumsum()[:-1])
+    groups = [
+        {
+            "group": str(name),
+            "n": len(rows),
+            **_with_interval(headline, every[rows], marked.subjects[rows]),
+        }
+        for name, rows in zip(names, members, strict=True)
+        if name
+    ]
+    return sorted(groups, key=lambda group: group[headline], reverse=marked.task == AGE)

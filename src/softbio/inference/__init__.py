@@ -1,0 +1,1 @@
+"""Decode, detect, align, run an ONNX model, track and count. Nothing here imports torch."""

@@ -1,0 +1,139 @@
+"""Find faces and five landmarks with the bundled detector, or any file with YuNet's outputs."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+from pathlib import Path
+
+import cv2
+import numpy as np
+
+from softbio.errors import SoftbioError
+from softbio.files import PathLike
+from softbio.inference.geometry import areas, intersections, resize
+from softbio.inference.runtime import BUNDLED_FOLDER, open_session
+
+STRIDES = (8, 16, 32)
+OUTPUTS = [f"{kind}_{stride}" for kind in ("cls", "obj", "bbox", "kps") for stride in STRIDES]
+THRESHOLD = 0.6
+
+SEARCH_SIDE = 512  # a picture is first searched with this long side, or at half size if larger
+MAX_SEARCH_SIDE = 2560
+LEVEL_STEP = 4  # each further search is this many times smaller, to find larger faces
+LAST_LEVEL_SIDE = 160  # one search finds any face in a picture with a short side up to this
+MIN_SEARCH_SIDE = 96
+TILE = 1088  # bounds the memory that one pass takes
+
+
+@dataclass(frozen=True)
+class Detections:
+    boxes: np.ndarray  # [n, 4]: left, top, right, bottom
+    landmarks: np.ndarray  # [n, 5, 2]
+    scores: np.ndarray  # [n]
+
+    def __len__(self) -> int:
+        return len(self.scores)
+
+    def main_face(self, height: int, width: int) -> int:
+        """The face that a picture's label most likely describes: large, sure and central."""
+        centres = (self.boxes[:, :2] + self.boxes[:, 2:]) / 2 / (width, height)
+        off_centre = np.linalg.norm(centres - 0.5, axis=1)
+        return int(np.argmax(np.sqrt(areas(self.boxes)) * self.scores * (1 - off_centre)))
+
+
+class Detector:
+    """Safe to call from many threads."""
+
+    def __init__(self, path: PathLike | None = None, threshold: float = THRESHOLD) -> None:
+        self.path = Path(path) if path else BUNDLED_FOLDER / "detector.onnx"
+        self.threshold = threshold
+        self._session = open_session(self.path)
+        if not set(OUTPUTS) <= {output.name for output in self._session.get_outputs()}:
+            raise SoftbioError(f"{self.path} is not a face detector with YuNet's outputs")
+        image = self._session.get_inputs()[0]
+        self._input = image.name
+        self._fixed = tuple(image.shape[2:]) if isinstance(image.shape[2], int) else None
+
+    def __call__(self, image: np.ndarray, size: tuple[int, int] | None = None) -> Detections:
+        """Faces in `image`, left to right. It may be a smaller copy of a picture of `size`."""
+        height, width = size or image.shape[:2]
+        found = []
+        for rows, columns in search_sizes(height, width):
+            image = resize(image, rows, columns)
+            for faces in self._search_tiles(image):
+                faces[:, 1::2] *= width / columns
+                faces[:, 2::2] *= height / rows
+                found.append(faces)
+        faces = _merge(np.concatenate(found))
+        faces = faces[np.argsort(faces[:, 1])]
+        boxes = np.clip(faces[:, 1:5], 0, (width, height, width, height))
+        keep = areas(boxes) > 0
+        return Detections(boxes[keep], faces[keep, 5:].reshape(-1, 5, 2), faces[keep, 0])
+
+    def _search_tiles(self, image: np.ndarray) -> Iterator[np.ndarray]:
+        height, width = image.shape[:2]
+        tile_height, tile_width = self._fixed or (TILE, TILE)
+        for top, bottom in _spans(height, tile_height):
+            for left, right in _spans(width, tile_width):
+                faces = self._search(image[top:bottom, left:right])
+                faces[:, 1::2] += left
+                faces[:, 2::2] += top
+                # A face that a seam cuts is whole in the next tile, or at the next level.
+                cut = (left > 0) & (faces[:, 1] < left + 4) | (top > 0) & (faces[:, 2] < top + 4)
+                cut |= (right < width) & (faces[:, 3] > right - 4)
+                cut |= (bottom < height) & (faces[:, 4] > bottom - 4)
+                yield faces[~cut]
+
+    def _search(self, image: np.ndarray) -> np.ndarray:
+        """Candidates as rows of score, box and landmarks: [n, 15]."""
+        height, width = image.shape[:2]
+        rows, columns = self._fixed or (-(-height // 32) * 32, -(-width // 32) * 32)
+        planes = np.zeros((1, 3, rows, columns), np.float32)
+        for channel, plane in enumerate(reversed(cv2.split(image))):  # YuNet takes BGR
+            planes[0, channel, :height, :width] = plane
+        outputs = self._session.run(OUTPUTS, {self._input: planes})
+        found = [np.empty((0, 15), np.float32)]
+        for level, stride in enumerate(STRIDES):
+            face, present, box, points = (output[0] for output in outputs[level :: len(STRIDES)])
+            squared = face * present
+            cells = np.flatnonzero(squared >= self.threshold**2)
+            if len(cells):
+                corner = np.stack(np.divmod(cells, columns // stride)[::-1], axis=1)
+                centre, half = corner + box[cells, :2], np.exp(box[cells, 2:]) / 2
+                places = np.hstack(
+                    [centre - half, centre + half, points[cells] + np.tile(corner, 5)]
+                )
+                found.append(np.hstack([np.sqrt(squared[cells]), places * stride]))
+        return np.concatenate(found)
+
+
+def search_sizes(height: int, width: int) -> list[tuple[int, int]]:
+    """The sizes at which a picture is searched, largest first."""
+    side = max(height, width)
+    first = max(min(side, SEARCH_SIDE), min(side / 2, MAX_SEARCH_SIDE), MIN_SEARCH_SIDE)
+    scales = [first / side]
+    while min(height, width) * scales[-1] > LAST_LEVEL_SIDE:
+        scales.append(max(scales[-1] / LEVEL_STEP, MIN_SEARCH_SIDE / min(height, width)))
+    return [(max(1, round(height * scale)), max(1, round(width * scale))) for scale in scales]
+
+
+def _spans(length: int, tile: int) -> list[tuple[int, int]]:
+    """Equal spans, none longer than `tile`, that cover `length` and overlap enough for a face."""
+    overlap = min(128, tile // 2)
+    count = max(1, -(-(length - overlap) // (tile - overlap)))
+    step = -(-(length - overlap) // count)
+    return [(i * step, min(i * step + step + overlap, length)) for i in range(count)]
+
+
+def _merge(faces: np.ndarray) -> np.ndarray:
+    """Replace each cluster of overlapping candidates by its weighted mean, with its best score."""
+    faces = faces[np.argsort(-faces[:, 0])]
+    merged = []
+    while len(faces):
+        size = areas(faces[:, 1:5])
+        shared = intersections(faces[:1, 1:5], faces[:, 1:5])[0]
+        overlap = shared / (size + size[0] - shared + 1e-9)
+        weights = (overlap >= min(0.6, overlap[0])) * faces[:, 0] ** 4
+        merged.append([faces[0, 0], *(weights @ faces[:, 1:] / weights.sum())])
+        apart = (overlap < 0.35) & (shared < 0.7 * np.minimum(size, size[0]))
+        faces = faces[1:][apart[1:]]
+    return np.array(merged).reshape(-1, 15)

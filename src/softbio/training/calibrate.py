@@ -1,0 +1,44 @@
+"""Make a network's probabilities mean what they say, on labels that it was not trained on."""
+
+import math
+
+import torch
+from scipy.optimize import minimize_scalar
+from torch import Tensor
+
+from softbio.tasks import GENDER
+from softbio.training.methods.base import Method
+
+_PRIOR_SPREAD = 0.5  # of the scale's logarithm: a handful of labels cannot move it far
+
+
+def best_scale(logits: Tensor, targets: Tensor, expected: float = 1) -> float:
+    """The factor on `logits`, one over a temperature, that makes `targets` likeliest."""
+
+    def cost(log: float) -> float:
+        likelihood = (targets * (logits * expected * math.exp(log)).log_softmax(dim=1)).sum()
+        return 0.5 * (log / _PRIOR_SPREAD) ** 2 - likelihood.item()
+
+    return expected * math.exp(minimize_scalar(cost, bounds=(-4, 2), method="bounded").x)
+
+
+@torch.no_grad()
+def calibrate(method: Method) -> dict[str, list[int]] | None:
+    """Scale each head in place. Returns how often each gender was answered rightly."""
+    job, network = method.job, method.network
+    if not len(job.calibration):
+        return None
+    logits = network.heads.split(job.apply(method.logits, job.calibration).cpu())
+    targets = network.heads.split(job.targets[job.calibration].cpu())
+    rates = None
+    for task, linear, own, truth in zip(
+        network.heads.tasks, network.linears, logits, targets, strict=True
+    ):
+        scale = best_scale(own, truth)
+        for parameter in linear.parameters():
+            parameter.mul_(scale)
+        if task == GENDER:
+            right = truth * (own.argmax(dim=1) == truth.argmax(dim=1))[:, None]
+            counts = torch.stack([right.sum(dim=0), truth.sum(dim=0)], dim=1).long().tolist()
+            rates = dict(zip(task.classes, counts, strict=True))
+    return rates

@@ -1,0 +1,1 @@
+"""Frozen pretrained networks that turn prompts and a few labels into labels for a whole pool."""
