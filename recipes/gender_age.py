@@ -12,7 +12,7 @@ from typing import Any
 import softbio
 
 SMALL = "mobilenetv4_conv_small.e2400_r224_in1k"
-STUDENT = {"method": "mimic", "augment": "wild", "batch": 512}
+STUDENT = {"method": "mimic", "augment": "wild", "batch": 1024}
 RUNS: dict[str, dict[str, Any]] = {
     "teacher": {
         "method": "supervised",
@@ -23,8 +23,8 @@ RUNS: dict[str, dict[str, Any]] = {
         "steps": 1200,
         "rate": 4e-5,
     },
-    "default": STUDENT | {"backbone": f"{SMALL}:18", "size": 96, "steps": 6000, "rate": 4e-3},
-    "tiny": STUDENT | {"backbone": f"{SMALL}:12", "size": 48, "steps": 4000, "rate": 6e-3},
+    "default": STUDENT | {"backbone": f"{SMALL}:18", "size": 96, "steps": 4000, "rate": 5e-3},
+    "tiny": STUDENT | {"backbone": f"{SMALL}:12", "size": 48, "steps": 2400, "rate": 8e-3},
 }
 
 
@@ -35,7 +35,7 @@ def main() -> None:
     parser.add_argument("names", nargs="*", default=list(RUNS))
     parser.add_argument("--detector", help="a YuNet file, until the bundled detector is trained")
     parser.add_argument("--steps", type=int, help="for a trial")
-    args = parser.parse_args()
+    args = parser.parse_intermixed_args()
     for name in args.names:
         options = RUNS[name] | ({} if name == "teacher" else {"teacher": args.out / "teacher"})
         options |= {"steps": args.steps or options["steps"], "detector": args.detector}

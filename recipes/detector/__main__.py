@@ -31,8 +31,8 @@ def main() -> None:
     parser = argparse.ArgumentParser(usage=__doc__)
     for name in ("data", "yunet", "out"):
         parser.add_argument(name, type=Path)
-    parser.add_argument("--steps", type=int, default=16_000)
-    parser.add_argument("--batch", type=int, default=128)
+    parser.add_argument("--steps", type=int, default=10_000)
+    parser.add_argument("--batch", type=int, default=192)
     parser.add_argument("--limit", type=int, help="photos of each kind, for a trial")
     parser.add_argument("--workers", type=int, default=max(1, cores() - 4))
     args = parser.parse_args()

@@ -50,6 +50,8 @@ class Batches(Dataset):
                 wanted = random.uniform(400, 900)
             own = face[4] - face[2]
             scale = min(wanted / own, np.clip(own / 24, 1.25, 4))  # a tiny face enlarged is a smear
+            if kind != "portraits":
+                scale = max(scale, 0.7 * side / max(height, width))
             reach = max(0.5 * side - 0.3 * own * scale, 0.1 * side) / scale
             centre = complex(face[1] + face[3], face[2] + face[4]) / 2 + _offset(reach)
         else:

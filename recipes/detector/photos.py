@@ -52,8 +52,8 @@ def load(data: Path, yunet: Path, limit: int | None) -> dict[str, list[Photo]]:
         faces = np.zeros((len(boxes), 15))
         faces[:, 0], faces[:, 1:5] = np.where(invalid, IGNORED, BOX_ONLY), boxes
         photo = _photo(image, faces)
-        for face in faces[~invalid & (boxes[:, 3] - boxes[:, 1] >= 18)]:
-            _add_landmarks(teacher, photo, face)
+        for row in np.flatnonzero(~invalid & (boxes[:, 3] - boxes[:, 1] >= 18)):
+            _add_landmarks(teacher, photo, faces[row])
         return photo
 
     def scene(path: str) -> Photo:

@@ -75,7 +75,8 @@ class Heads:
         for task, part in zip(self.tasks, self.split(targets), strict=True):
             if task != AGE:
                 best = part.argmax(dim=1)
-                counts = best.bincount().clamp(min=len(best) / (20 * part.shape[1]))
+                known = part.any(dim=1).float()  # rows of zeros count for no class
+                counts = best.bincount(known).clamp(min=1 + known.sum() / (20 * part.shape[1]))
                 weights = weights / counts[best]
         return weights / weights.mean()
 

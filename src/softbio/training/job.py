@@ -36,6 +36,10 @@ class Job:
     def device(self) -> torch.device:
         return self.accelerator.device
 
+    @property
+    def halved(self) -> bool:
+        return self.accelerator.mixed_precision == "bf16"
+
     def pixels_at(self, size: int) -> Pixels:
         return Pixels(Faces(self.cutter.resized(size), self.paths, self.digests), self.device)
 

@@ -8,7 +8,7 @@ import time
 import numpy as np
 import torch
 from accelerate import Accelerator
-from torch import nn
+from torch import Tensor, nn
 
 from softbio.errors import SoftbioError
 from softbio.progress import track
@@ -16,12 +16,12 @@ from softbio.training import checkpoint
 from softbio.training.batches import Batch, Stream
 from softbio.training.curves import write_log
 from softbio.training.methods.base import Method, Stage
+from softbio.training.network import Network
 from softbio.training.settings import Recipe
 
 LOG_POINTS = 25
 WATCHED = 256  # how many labelled and calibration images each point of the log scores
 SAVE_SECONDS = 20
-COMPILE_STEPS = 20_000  # from here on, compiling for a GPU takes less time than it saves
 
 _OPTIMIZERS = {
     "adamw": torch.optim.AdamW,
@@ -35,12 +35,10 @@ def fit(method: Method) -> None:
     job, network = method.job, method.network
     recipe, accelerator = job.recipe, job.accelerator
     shard = (accelerator.process_index, accelerator.num_processes)
-    average = copy.deepcopy(network) if recipe.average else None
+    average = copy.deepcopy(network).eval() if recipe.average else None
     state = nn.ModuleDict({"method": method} | ({"average": average} if average else {}))
     stages = method.stages()
     total = sum(stage.steps for stage in stages)
-    if job.device.type == "cuda" and total >= COMPILE_STEPS:
-        network.compile()
     path = job.folder / checkpoint.FILE
     done, saved_at = checkpoint.saved_step(path), -math.inf
     log: checkpoint.Log = []
@@ -67,6 +65,7 @@ def fit(method: Method) -> None:
             loss = method.loss(labelled, unlabelled, step - first)
             optimizer.zero_grad()
             loss.backward()
+            loss = loss.detach()
             _update(optimizer, accelerator, recipe, stage, step - first)
             if average and recipe.average:
                 _follow(average, network, min(recipe.average, (1 + step) / (10 + step)))
@@ -137,19 +136,20 @@ def _follow(average: nn.Module, network: nn.Module, decay: float) -> None:
     torch._foreach_lerp_(own, new, 1 - decay)
 
 
-def _watch(method: Method, average: nn.Module | None) -> dict[str, float]:
+def _watch(method: Method, average: Network | None) -> dict[str, float]:
     """Loss and scores of the weights that would be shipped, on a few labelled images."""
-    job, network = method.job, method.network
-    method.network = average or network  # type: ignore[assignment]
+    job, heads = method.job, method.heads
+
+    def shipped(rows: Tensor) -> Tensor:
+        return average(average.centre(job.pixels[rows])) if average else method.logits(rows)
+
     method.eval()
     point = {}
     for name, every in (("train", job.labelled), ("calibration", job.calibration)):
         if len(rows := every[:: len(every) // WATCHED + 1]):
-            with torch.compiler.set_stance("force_eager"):
-                logits, targets = job.apply(method.logits, rows), job.targets[rows]
-            scores = network.heads.scores(network.heads.probabilities(logits), targets)
-            scores["loss"] = network.heads.cross_entropy(logits, targets).item()
+            logits, targets = job.apply(shipped, rows), job.targets[rows]
+            scores = heads.scores(heads.probabilities(logits), targets)
+            scores["loss"] = heads.cross_entropy(logits, targets).item()
             point |= {f"{name}_{key}": value for key, value in scores.items()}
-    method.network = network
     method.train()
     return point

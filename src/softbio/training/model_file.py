@@ -89,7 +89,6 @@ def serialise(model: onnx.ModelProto, info: ModelInfo) -> bytes:
 def write_model(path: Path, network: Network, info: ModelInfo, faces: np.ndarray) -> None:
     """Write the file only if it gives the torch model's answers on `faces`, which are real."""
     deployed = Deployed(copy.deepcopy(network).cpu())
-    deployed.network._compiled_call_impl = None
     example = torch.from_numpy(faces)
     # Numbered, since a class column may have the name of anything else in the graph.
     names = [

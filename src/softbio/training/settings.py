@@ -11,7 +11,7 @@ from softbio.inference.geometry import REGIONS
 FORMAT = 1
 FILE = "settings.json"
 DEFAULT_BACKBONE = "mobilenetv3_small_100.lamb_in1k"
-DEFAULT_SIZE = 96
+DEFAULT_SIZE = 128
 _LIMITS = {
     "labels": (0, 10**9),
     "size": (32, 1024),

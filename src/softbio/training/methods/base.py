@@ -10,6 +10,7 @@ from torch import Tensor, nn
 from softbio.training.batches import Batch
 from softbio.training.job import Job
 from softbio.training.network import Network
+from softbio.training.replay import Replay
 from softbio.training.settings import Recipe
 
 WARM_UP = 0.05
@@ -43,6 +44,7 @@ class Method(nn.Module):
         self.job = job
         self.network = network
         self.heads = network.heads
+        self.replay = Replay(network, job.halved)
 
     def stages(self) -> list[Stage]:
         published = self.job.recipe.augment == "paper"  # whose protocol keeps the rate fixed
@@ -59,9 +61,8 @@ class Method(nn.Module):
         raise NotImplementedError
 
     def run(self, images: Tensor) -> Tensor:
-        """The network's logits, in mixed precision where the device has it."""
-        with self.job.accelerator.autocast():
-            return self.network(images)
+        """The network's logits. A step may run it once with gradients, and often without."""
+        return self.replay(images, self.training)
 
     def logits(self, rows: Tensor) -> Tensor:
         """The network's logits for stored images, as it will see them once deployed."""

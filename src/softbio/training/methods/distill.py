@@ -12,7 +12,7 @@ from softbio.training.teacher.lesson import prepare_lesson
 
 class Distill(Method):
     recipe = Recipe(
-        steps=4000, batch=64, labelled=0, unlabelled=1, rate=2e-3, weight_decay=0.05, clip=5.0
+        steps=1500, batch=128, labelled=0, unlabelled=1, rate=1e-3, weight_decay=0.05, clip=5.0
     )
     needs_labels = False
 

@@ -31,7 +31,7 @@ class Mimic(Method):
         if info.tasks != network.heads.tasks:
             names = " ".join(f"--task {task.name}" for task in info.tasks)
             raise SoftbioError(f"the teacher has other tasks or classes; train with {names}")
-        dtype = torch.bfloat16 if job.accelerator.mixed_precision == "bf16" else torch.float32
+        dtype = torch.bfloat16 if job.halved else torch.float32
         teacher.to(job.device, dtype, memory_format=torch.channels_last)
         # A plain function, so that the teacher stays out of checkpoints and of training mode.
         self.ask = lambda images: teacher(images.to(dtype))

@@ -13,9 +13,21 @@ from softbio.training.job import Job
 from softbio.training.keras_layers import top_modules
 from softbio.training.methods.base import Method, Stage, constant
 from softbio.training.network import Network
+from softbio.training.replay import Replay
 from softbio.training.settings import Recipe
 
 HEAD_SHARE = 10 / 50  # of the steps
+
+
+class _Top(nn.Module):
+    """The rest of a network, from the output of its frozen layers."""
+
+    def __init__(self, layers: list[nn.Module], network: Network) -> None:
+        super().__init__()
+        self.layers, self.network = nn.Sequential(*layers), network
+
+    def forward(self, maps: Tensor) -> Tensor:
+        return torch.cat(self.network.classify(self.layers(maps)), dim=1).float()
 
 
 class Transfer(Method):
@@ -27,7 +39,6 @@ class Transfer(Method):
         super().__init__(job, network)
         self.layers = layers_in_order(network.backbone, network.shape)
         self.thawed: list[nn.Module] = []
-        self.frozen = 0  # how many of the layers have their output stored
         self.stored: np.ndarray | None = None
 
     def stages(self) -> list[Stage]:
@@ -46,7 +57,11 @@ class Transfer(Method):
                 parameter.requires_grad_(True)
         if self.job.recipe.augment == "none":  # then the frozen layers' output never changes
             changing = [any(p.requires_grad for p in layer.parameters()) for layer in self.layers]
-            self._store([*changing, True].index(True))
+            frozen = [*changing, True].index(True)
+            self._store(frozen)
+            self.replay = Replay(_Top(self.layers[frozen:], self.network), self.job.halved)
+        else:
+            self.replay = Replay(self.network, self.job.halved)
 
     def train(self, mode: bool = True) -> "Transfer":
         super().train(mode)
@@ -58,10 +73,7 @@ class Transfer(Method):
     def logits(self, rows: Tensor) -> Tensor:
         if self.stored is None:
             return super().logits(rows)
-        maps = torch.from_numpy(self.stored[rows.cpu().numpy()]).to(rows.device)
-        with self.job.accelerator.autocast():
-            features = nn.Sequential(*self.layers[self.frozen :])(maps)
-            return torch.cat(self.network.classify(features), dim=1).float()
+        return self.run(torch.from_numpy(self.stored[rows.cpu().numpy()]).to(rows.device))
 
     def loss(self, labelled: Batch, unlabelled: Batch, step: int) -> Tensor:
         if self.stored is None:
@@ -73,7 +85,7 @@ class Transfer(Method):
     def _store(self, count: int) -> None:
         """Keep the output of the first `count` layers, for the labelled rows, in a sparse file."""
         job, bottom = self.job, nn.Sequential(*self.layers[:count]).eval()
-        self.frozen, self.stored = count, None
+        self.stored = None
         batches = torch.cat([job.labelled, job.calibration]).split(256)
         for rows in track(batches, "Running the frozen layers", len(batches)):
             maps = job.apply(lambda some: bottom(self.network.normalise(job.pixels[some])), rows)

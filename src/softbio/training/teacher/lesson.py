@@ -53,6 +53,8 @@ def load_lesson(path: Path) -> Lesson:
 
 def _teach(job: Job, network: Network) -> Lesson:
     labels, heads = job.targets.cpu(), network.heads
+    if all(part.any(dim=1).all() for part in heads.split(labels[job.pool.cpu()])):
+        return Lesson(labels, heads.balance(labels), {"asked": 0})  # nothing is left to label
     # Ordering by content is as good as at random, and lets other seeds reuse the cached features.
     order = sorted(job.pool.tolist() + job.calibration.tolist(), key=job.digests.__getitem__)
     rows = torch.tensor(order)

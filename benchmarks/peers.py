@@ -1,0 +1,45 @@
+"""The tools that softbio is measured against, each on one thread with its own crop."""
+
+from pathlib import Path
+
+import cv2
+import numpy as np
+
+from softbio.inference.runtime import open_session
+
+
+class InsightFace:
+    """`det_500m` and `genderage`, with the input sizes and thresholds of their own package."""
+
+    def __init__(self, peers: Path) -> None:
+        self.detector = open_session(peers / "insightface/det_500m.onnx")
+        self.classifier = open_session(peers / "insightface/genderage.onnx")
+
+    def detect(self, image: np.ndarray) -> np.ndarray:
+        """Boxes, [n, 4]. Padding only to a multiple of 32, not to a square, favours the peer."""
+        scale = 640 / max(image.shape)
+        small = image if scale == 1 else cv2.resize(image, None, fx=scale, fy=scale)
+        small = cv2.copyMakeBorder(small, 0, -small.shape[0] % 32, 0, -small.shape[1] % 32, 0)
+        blob = cv2.dnn.blobFromImage(small, 1 / 128, mean=(127.5,) * 3)
+        outputs = self.detector.run(None, {self.detector.get_inputs()[0].name: blob})
+        boxes, scores = [], []
+        for level, stride in enumerate((8, 16, 32)):
+            anchors = np.flatnonzero(outputs[level] >= 0.5)
+            centres = np.stack(np.divmod(anchors // 2, small.shape[1] // stride)[::-1], axis=1)
+            reach = outputs[3 + level][anchors]
+            boxes += list(np.hstack([centres - reach[:, :2], reach[:, :2] + reach[:, 2:]]) * stride)
+            scores += outputs[level][anchors, 0].tolist()
+        kept = np.array([boxes[i] for i in cv2.dnn.NMSBoxes(boxes, scores, 0.5, 0.4)]).reshape(
+            -1, 4
+        )
+        return np.hstack([kept[:, :2], kept[:, :2] + kept[:, 2:]]) / scale
+
+    def classify(self, image: np.ndarray, box: np.ndarray) -> tuple[str, float]:
+        scale = 96 / (1.5 * max(box[2:] - box[:2]))
+        matrix = np.column_stack([scale * np.eye(2), 48 - scale * (box[:2] + box[2:]) / 2])
+        blob = cv2.dnn.blobFromImage(cv2.warpAffine(image, matrix, (96, 96)))
+        female, male, age = self.classifier.run(None, {"data": blob})[0][0]
+        return "female" if female > male else "male", float(100 * age)
+
+    def predict(self, image: np.ndarray) -> list[tuple[np.ndarray, str, float]]:
+        return [(box, *self.classify(image, box)) for box in self.detect(image)]

@@ -1,0 +1,1 @@
+"""The two papers' experiments, declared as tables of training runs."""
