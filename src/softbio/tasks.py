@@ -31,6 +31,10 @@ AGE = Task("age", tuple(map(str, YEARS)))
 _ORIGIN_COLUMN = re.compile(r"(^|[^a-z])(races?|racial|ethni[a-z]*|caste)([^a-z]|$)")
 _ORIGIN_CLASS = re.compile(r"asian|caucasian|african|latino|hispanic|indian|middle.eastern")
 _IDENTITY_COLUMN = re.compile(r"(subject|identity|person|face|user)([ _-]?(id|name))?|id|name")
+_RESERVED = {
+    "path", "role", "digest", "split", "model", "tasks", "images", "missing", "unreadable",
+    "others", "seen_in_training",
+}  # fmt: skip
 
 
 def class_task(name: str, classes: set[str]) -> Task:
@@ -42,6 +46,8 @@ def class_task(name: str, classes: set[str]) -> Task:
         )
     if _IDENTITY_COLUMN.fullmatch(name.lower()):
         raise SoftbioError(f"softbio does not identify people, so '{name}' cannot be a task")
+    if name in _RESERVED:
+        raise SoftbioError(f"'{name}' means something else in softbio's output; rename that column")
     if len(classes) > MAX_CLASSES:
         raise SoftbioError(
             f"'{name}' has {len(classes)} classes and the limit is {MAX_CLASSES}: "

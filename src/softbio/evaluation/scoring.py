@@ -63,7 +63,7 @@ def evaluate(
     marks = [_mark_all(samples, answers, crops) for answers in every]
     results: list[dict[str, Any]] = [
         {name: score(marked, samples, answers, columns) for name, marked in own.items()}
-        | {"model": answers.name}
+        | {"model": answers.name, "tasks": list(own)}
         for answers, own in zip(every, marks, strict=True)
     ]
     for result, run in zip(results, runs, strict=False):
@@ -111,6 +111,6 @@ def _compare(first: Marked, other: Marked) -> dict[str, Any] | None:
     return {
         "n": len(own),
         "difference": float(differences.mean()),
-        "interval": mean_interval(differences, subjects),
+        "difference_interval": mean_interval(differences, subjects),
         "p_value": paired_p_value(differences, subjects),
     }

@@ -53,13 +53,13 @@ class Detector:
         self._input = image.name
         self._fixed = tuple(image.shape[2:]) if isinstance(image.shape[2], int) else None
 
-    def __call__(self, image: np.ndarray, size: tuple[int, int] | None = None) -> Detections:
-        """Faces in `image`, left to right. It may be a smaller copy of a picture of `size`."""
-        height, width = size or image.shape[:2]
+    def __call__(self, image: np.ndarray, threshold: float | None = None) -> Detections:
+        """The faces in `image`, left to right."""
+        height, width = image.shape[:2]
         found = []
         for rows, columns in search_sizes(height, width):
             image = resize(image, rows, columns)
-            for faces in self._search_tiles(image):
+            for faces in self._search_tiles(image, threshold or self.threshold):
                 faces[:, 1::2] *= width / columns
                 faces[:, 2::2] *= height / rows
                 found.append(faces)
@@ -69,12 +69,12 @@ class Detector:
         keep = areas(boxes) > 0
         return Detections(boxes[keep], faces[keep, 5:].reshape(-1, 5, 2), faces[keep, 0])
 
-    def _search_tiles(self, image: np.ndarray) -> Iterator[np.ndarray]:
+    def _search_tiles(self, image: np.ndarray, threshold: float) -> Iterator[np.ndarray]:
         height, width = image.shape[:2]
         tile_height, tile_width = self._fixed or (TILE, TILE)
         for top, bottom in _spans(height, tile_height):
             for left, right in _spans(width, tile_width):
-                faces = self._search(image[top:bottom, left:right])
+                faces = self._search(image[top:bottom, left:right], threshold)
                 faces[:, 1::2] += left
                 faces[:, 2::2] += top
                 # A face that a seam cuts is whole in the next tile, or at the next level.
@@ -83,7 +83,7 @@ class Detector:
                 cut |= (bottom < height) & (faces[:, 4] > bottom - 4)
                 yield faces[~cut]
 
-    def _search(self, image: np.ndarray) -> np.ndarray:
+    def _search(self, image: np.ndarray, threshold: float) -> np.ndarray:
         """Candidates as rows of score, box and landmarks: [n, 15]."""
         height, width = image.shape[:2]
         rows, columns = self._fixed or (-(-height // 32) * 32, -(-width // 32) * 32)
@@ -95,7 +95,7 @@ class Detector:
         for level, stride in enumerate(STRIDES):
             face, present, box, points = (output[0] for output in outputs[level :: len(STRIDES)])
             squared = face * present
-            cells = np.flatnonzero(squared >= self.threshold**2)
+            cells = np.flatnonzero(squared >= threshold**2)
             if len(cells):
                 corner = np.stack(np.divmod(cells, columns // stride)[::-1], axis=1)
                 centre, half = corner + box[cells, :2], np.exp(box[cells, 2:]) / 2

@@ -1,0 +1,102 @@
+"""Each runtime's own converter. `faces` are real images for int8 ranges, or None for float."""
+
+import logging
+import shutil
+from dataclasses import replace
+from pathlib import Path
+
+import numpy as np
+
+from softbio.deploy.runtimes import import_openvino
+from softbio.errors import needs_extra
+from softbio.inference.model import INPUT, Model
+from softbio.inference.parallel import chunks
+
+
+def to_onnx(model: Model, target: Path, faces: np.ndarray | None) -> None:
+    if faces is None:
+        shutil.copyfile(model.path, target)
+        return
+    with needs_extra("train"):
+        import onnx
+        import onnxruntime
+        from onnxruntime import quantization
+
+        from softbio.training.model_file import serialise
+
+    class Reader(quantization.CalibrationDataReader):
+        batches = chunks(faces, 8)
+
+        def get_next(self) -> dict[str, np.ndarray] | None:
+            return next(({INPUT: np.stack(batch)} for batch in self.batches), None)
+
+    options = onnxruntime.SessionOptions()  # to fold batch norm first
+    options.graph_optimization_level = onnxruntime.GraphOptimizationLevel.ORT_ENABLE_BASIC
+    options.optimized_model_filepath = str(folded := target.with_name("folded.onnx"))
+    onnxruntime.InferenceSession(
+        model.path.read_bytes(), options, providers=["CPUExecutionProvider"]
+    )
+    logging.disable(logging.WARNING)  # it advises on the root logger to do what was just done
+    try:
+        quantization.quantize_static(
+            folded,
+            target,
+            Reader(),
+            per_channel=True,
+            op_types_to_quantize=["Conv", "Relu", "Add"],
+            activation_type=quantization.QuantType.QUInt8,
+            extra_options={"CalibMovingAverage": True, "CalibMovingAverageConstant": 0.1},
+        )
+    finally:
+        logging.disable(logging.NOTSET)
+    folded.unlink()
+    training = {key: value for key, value in model.info.training.items() if key != "architecture"}
+    target.write_bytes(
+        serialise(onnx.load(target), replace(model.info, training=training | {"int8": True}))
+    )
+
+
+def to_openvino(model: Model, target: Path, faces: np.ndarray | None) -> None:
+    openvino = import_openvino()
+    converted = openvino.Core().read_model(model.path.read_bytes())
+    if faces is not None:
+        with needs_extra("openvino"):
+            import nncf
+
+        nncf.set_log_level(logging.ERROR)
+        samples = nncf.Dataset([face[None] for face in faces])
+        converted = nncf.quantize(
+            converted, samples, preset=nncf.QuantizationPreset.MIXED, subset_size=len(faces)
+        )
+    openvino.save_model(converted, target, compress_to_fp16=True)
+
+
+def to_litert(model: Model, target: Path, faces: np.ndarray | None) -> None:
+    with needs_extra("litert"):
+        import litert_torch
+        import torch
+        from ai_edge_quantizer import qtyping, quantizer
+
+        from softbio.training.model_file import Deployed, load_network
+
+    class Named(Deployed):
+        def forward(self, image: torch.Tensor) -> dict[str, torch.Tensor]:  # type: ignore[override]
+            return dict(
+                zip((task.name for task in model.info.tasks), super().forward(image), strict=True)
+            )
+
+    example = torch.zeros(1, model.info.crop.height, model.info.crop.width, 3, dtype=torch.uint8)
+    network = Named(load_network(model.path)[0]).eval()
+    litert_torch.convert(network, sample_kwargs={INPUT: example}).export(str(target))
+    if faces is not None:
+        converter, names = (
+            quantizer.Quantizer(bytearray(target.read_bytes())),
+            qtyping.TFLOperationName,
+        )
+        for operation in (names.CONV_2D, names.DEPTHWISE_CONV_2D, names.ADD, names.PAD):
+            converter.add_static_config(".*", operation, activation_num_bits=8, weight_num_bits=8)
+        ranges = converter.calibrate({"serving_default": [{INPUT: face[None]} for face in faces]})
+        target.write_bytes(converter.quantize(ranges).quantized_model)
+
+
+CONVERTERS = {"onnx": to_onnx, "openvino": to_openvino, "litert": to_litert}

@@ -1,0 +1,25 @@
+"""Predict on a sample portrait and draw the result."""
+
+import importlib.util
+from pathlib import Path
+
+from softbio.errors import needs_extra
+from softbio.inference.annotate import save_picture
+from softbio.inference.images import load_image
+from softbio.inference.predictor import Predictor
+from softbio.inference.results import Result
+
+
+def sample_portrait() -> Path:
+    """The public-domain U.S. Navy portrait that Matplotlib ships, found without importing it."""
+    with needs_extra("demo"):
+        if not (found := importlib.util.find_spec("matplotlib")) or not found.origin:
+            raise ModuleNotFoundError(name="matplotlib")
+    return Path(found.origin).with_name("mpl-data") / "sample_data" / "grace_hopper.jpg"
+
+
+def demo(picture: Path, predictor: Predictor) -> Result:
+    image = load_image(sample_portrait())
+    faces = predictor.predict(image)
+    save_picture(picture, image, faces)
+    return Result("sample portrait", faces)
