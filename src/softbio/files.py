@@ -8,7 +8,16 @@ from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
 
+from softbio.errors import SoftbioError
+
 PathLike = str | os.PathLike[str]
+PLOT_SUFFIXES = (".png", ".svg", ".pdf")
+
+
+def check_suffix(path: PathLike | None, *suffixes: str) -> None:
+    """Called before the work, so that a mistyped name neither wastes it nor replaces an input."""
+    if path and Path(path).suffix.lower() not in suffixes:
+        raise SoftbioError(f"{path} must end in {' or '.join(suffixes)}")
 
 
 def cache_folder(name: str) -> Path:

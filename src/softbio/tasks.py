@@ -2,6 +2,7 @@
 
 import re
 from dataclasses import dataclass
+from itertools import pairwise
 
 import numpy as np
 
@@ -63,7 +64,7 @@ def band_name(band: AgeRange) -> str:
 
 def band_index(ages: np.ndarray, bands: tuple[AgeRange, ...]) -> np.ndarray:
     """The band of each age. An age in a gap between two bands goes to the nearer one."""
-    edges = [(below[1] + above[0]) / 2 for below, above in zip(bands, bands[1:], strict=False)]
+    edges = [(below[1] + above[0]) / 2 for below, above in pairwise(bands)]
     return np.searchsorted(edges, ages)
 
 

@@ -10,6 +10,7 @@ from typer import Argument, Exit, Option
 import softbio
 from softbio.cli import options
 from softbio.errors import needs_extra
+from softbio.files import PLOT_SUFFIXES, check_suffix
 
 log = logging.getLogger(__name__)
 
@@ -81,8 +82,8 @@ def count(
 
     if chart:
         with needs_extra("report"):
-            from softbio.inference.chart import check_plot_name, write_chart
-        check_plot_name(chart)
+            from softbio.inference.chart import write_chart
+        check_suffix(chart, *PLOT_SUFFIXES)
     windows = softbio.count(
         source, softbio.Predictor(model, threads=threads, detector=detector), every=every
     )

@@ -14,7 +14,7 @@ from softbio.deploy.converters import CONVERTERS
 from softbio.deploy.runtimes import SUFFIXES, installed, open_runtime
 from softbio.errors import SoftbioError, needs_extra
 from softbio.evaluation.selection import run_split, select
-from softbio.files import PathLike, atomic
+from softbio.files import PLOT_SUFFIXES, PathLike, atomic, check_suffix
 from softbio.inference.detector import Detector
 from softbio.inference.model import Model
 from softbio.inference.parallel import cores, ordered_map
@@ -43,9 +43,9 @@ def benchmark(
     if plot:
         if not data:
             raise SoftbioError("--plot shows accuracy against latency, so it needs --data")
+        check_suffix(plot, *PLOT_SUFFIXES)
         with needs_extra("report"):
-            from softbio.inference.chart import check_plot_name
-        check_plot_name(Path(plot))
+            import matplotlib  # noqa: F401 (named now, not after the timing)
     samples = read_dataset(data).samples if data else []
     timings = []
     for name in as_list(model) or BUNDLED:

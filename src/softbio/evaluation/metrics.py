@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from itertools import pairwise
 from typing import Any
 
 import numpy as np
@@ -78,7 +79,7 @@ def mark(task: Task, samples: Sequence[Sample], answers: Answers) -> Marked | No
 def _bands(ranges: list[AgeRange]) -> tuple[AgeRange, ...]:
     """The labels' own groups if they are ranges that do not overlap; otherwise decades."""
     own = tuple(sorted(set(ranges)))
-    apart = all(below[1] < above[0] for below, above in zip(own, own[1:], strict=False))
+    apart = all(below[1] < above[0] for below, above in pairwise(own))
     grouped = all(low < high for low, high in own) and len(own) > 1
     return own if grouped and apart and not set(own) <= set(AGE_BANDS) else AGE_BANDS
 

@@ -16,7 +16,7 @@ from softbio.evaluation.answers import Answers, read_answers, run_model
 from softbio.evaluation.intervals import mean_interval, paired_p_value
 from softbio.evaluation.metrics import Marked, mark, score
 from softbio.evaluation.selection import run_split, seen_in_training, select
-from softbio.files import PathLike
+from softbio.files import PathLike, check_suffix
 from softbio.inference.predictor import Predictor
 
 log = logging.getLogger(__name__)
@@ -37,6 +37,7 @@ def evaluate(
     threads: int | None = None,
 ) -> dict[str, Any]:
     """The first model's scores by task. Any further models, with paired tests, are in "others"."""
+    check_suffix(report, ".html", ".htm")
     if report:
         with needs_extra("report"):
             from softbio.evaluation.report import write_report

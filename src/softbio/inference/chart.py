@@ -7,16 +7,9 @@ from typing import Any
 import numpy as np
 from matplotlib.figure import Figure
 
-from softbio.errors import SoftbioError
 from softbio.files import atomic
 from softbio.inference.counting import AGE_COLUMNS
 from softbio.tasks import AGE_BANDS, band_name
-
-
-def check_plot_name(path: Path) -> None:
-    """Called before the work, so that a mistyped name does not waste it."""
-    if path.suffix.lower() not in (".png", ".svg", ".pdf"):
-        raise SoftbioError(f"{path} must end in .png, .svg or .pdf")
 
 
 def write_chart(path: Path, rows: Sequence[dict[str, Any]]) -> None:

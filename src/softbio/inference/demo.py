@@ -4,6 +4,7 @@ import importlib.util
 from pathlib import Path
 
 from softbio.errors import needs_extra
+from softbio.files import check_suffix
 from softbio.inference.annotate import save_picture
 from softbio.inference.images import load_image
 from softbio.inference.predictor import Predictor
@@ -19,6 +20,7 @@ def sample_portrait() -> Path:
 
 
 def demo(picture: Path, predictor: Predictor) -> Result:
+    check_suffix(picture, ".jpg", ".png")
     image = load_image(sample_portrait())
     faces = predictor.predict(image)
     save_picture(picture, image, faces)

@@ -10,6 +10,7 @@ from pathlib import Path
 from typing import Any
 
 from softbio.errors import SoftbioError
+from softbio.files import check_suffix
 from softbio.inference.model import ModelInfo
 from softbio.inference.results import Result
 from softbio.spreadsheet import protect
@@ -59,8 +60,7 @@ def _round(value: float | None, digits: int) -> float | None:
 @contextmanager
 def row_writer(path: Path | None, header: Sequence[str]) -> Iterator[Callable[[Row], None]]:
     """A function that writes a row to `path`, or to standard output as CSV."""
-    if path and path.suffix.lower() not in (".csv", ".jsonl"):
-        raise SoftbioError(f"{path} must end in .csv or .jsonl")
+    check_suffix(path, ".csv", ".jsonl")
     lines = bool(path and path.suffix.lower() == ".jsonl")
     with ExitStack() as stack:
         file = sys.stdout

@@ -1,6 +1,7 @@
 """A run's log, as a table and as a plot."""
 
 from collections.abc import Sequence
+from itertools import pairwise
 from pathlib import Path
 
 from matplotlib.figure import Figure
@@ -28,7 +29,7 @@ def plot_curves(path: Path, log: Log) -> None:
         for key, label in (lines | {f"calibration_{measure}": "held-out labels"}).items():
             if key in log[0]:
                 axes.plot(steps, [row[key] for row in log], label=label)
-        for before, after in zip(log, log[1:], strict=False):
+        for before, after in pairwise(log):
             if before["stage"] != after["stage"]:
                 axes.axvline(before["step"], color="grey", linestyle=":")
         axes.set_xlabel("step")

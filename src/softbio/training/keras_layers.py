@@ -1,6 +1,7 @@
 """Count a backbone's layers as Keras does, so that "the top 115 layers" means the same here."""
 
 from collections.abc import Iterator, Sequence
+from itertools import pairwise
 
 from torch import nn
 
@@ -19,7 +20,13 @@ def keras_layers(layers: Sequence[nn.Module]) -> list[nn.Module | None]:
     """One item for each Keras layer: its module, or None for one that has no module here."""
     mobile = any(isinstance(m, nn.Hardswish) for layer in layers for m in layer.modules())
     inputs: list[nn.Module | None] = [None] * (1 + mobile)  # the input, and MobileNetV3's rescaling
-    return inputs + [item for layer in layers for item in _expand(layer)]
+    # In VGG, a convolution and the ReLU straight after it are one layer.
+    apart = [
+        layer
+        for before, layer in pairwise([None, *layers])
+        if not (isinstance(before, nn.Conv2d) and isinstance(layer, nn.ReLU))
+    ]
+    return inputs + [item for layer in apart for item in _expand(layer)]
 
 
 def top_modules(layers: Sequence[nn.Module], count: int | None) -> list[nn.Module]:

@@ -12,7 +12,7 @@ from softbio.data.faces import Cutter
 from softbio.data.fingerprints import fingerprint_all
 from softbio.data.splits import TRAINING, load_split
 from softbio.errors import SoftbioError
-from softbio.files import PathLike, atomic
+from softbio.files import PathLike, atomic, check_suffix
 from softbio.inference.detector import Detector
 from softbio.inference.predictor import Predictor
 from softbio.spreadsheet import write_csv
@@ -27,6 +27,7 @@ MOST = 1000
 
 def suggest(run: PathLike, n: int, output: PathLike) -> list[str]:
     """Write a label file to fill in, and beside it a contact sheet. Returns the images' paths."""
+    check_suffix(output, ".csv")
     folder, table = Path(run), Path(output)
     sheet = table.with_name(f"{table.stem}-sheet.jpg")
     settings, _ = Settings.load(folder)

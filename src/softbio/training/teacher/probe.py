@@ -13,7 +13,7 @@ from torch import Tensor
 from torch.nn import functional as F
 
 from softbio.tasks import AGE, YEARS, Task
-from softbio.training.calibrate import best_scale
+from softbio.training.temperature import best_scale
 
 _STRENGTHS = (0.0, 0.3, 1.0, 3.0)  # of a set of features, against noise of 1 in the labels
 _SEARCH_ROWS = 400

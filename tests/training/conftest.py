@@ -1,0 +1,25 @@
+import pytest
+import torch
+from torch import nn
+
+from softbio.training import suggest
+from softbio.training.teacher import cascade, lesson
+from softbio.training.teacher.features import Encoder
+
+
+class Edges(nn.Module):
+    """Measures what the synthetic pictures' labels depend on."""
+
+    def forward(self, images):
+        parts = [images.diff(dim=2).abs(), images.diff(dim=3).abs(), images + 1]
+        return torch.cat([part.mean(dim=(2, 3)) for part in parts] * 2, dim=1)
+
+
+@pytest.fixture
+def small_teachers(monkeypatch):
+    """Stand-ins for the pretrained encoders, so that no download is needed."""
+    encoder = Encoder("edges", 32, Edges)
+    for module, name in ((lesson, "FAST"), (lesson, "SLOW"), (suggest, "FAST")):
+        monkeypatch.setattr(module, name, encoder)
+    monkeypatch.setattr(cascade, "prompt_answers", lambda *_: None)
+    monkeypatch.setattr(cascade, "ROUNDS", (30, 20))

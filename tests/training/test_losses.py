@@ -1,0 +1,85 @@
+"""Each loss against a value worked out by hand.
+
+The network is a stand-in: an image that is the number p everywhere is female with probability p.
+"""
+
+from math import log
+from types import SimpleNamespace
+
+import pytest
+import torch
+from torch import nn
+
+from softbio.tasks import GENDER
+from softbio.training.heads import Heads
+from softbio.training.methods import fixmatch, mixmatch, noisy_student, self_ensemble, supervised
+
+
+class Echo(nn.Module):
+    heads = Heads([GENDER])
+
+    def forward(self, images):
+        return torch.stack([images[:, 0, 0, 0], 1 - images[:, 0, 0, 0]], dim=1).log()
+
+
+def batch(values, targets=None):
+    images = torch.tensor(values).view(-1, 1, 1, 1)
+    return SimpleNamespace(
+        images=images, rows=torch.arange(len(values)), targets=torch.tensor(targets or [[]])
+    )
+
+
+def method(kind, augment=lambda images: images):
+    return kind(SimpleNamespace(augment=augment, halved=False, targets=torch.zeros(2, 2)), Echo())
+
+
+def shifted(*amounts):
+    return lambda images: images + torch.tensor(amounts).view(-1, 1, 1, 1)
+
+
+LABELLED = batch([0.8], [[1.0, 0.0]])
+
+
+def test_supervised_ignores_a_missing_label():
+    labelled = batch([0.8, 0.3, 0.9], [[1.0, 0], [0, 1], [0, 0]])
+    assert method(supervised.Supervised).loss(labelled, None, 0) == pytest.approx(
+        -(log(0.8) + log(0.7)) / 3
+    )
+
+
+def test_self_ensemble():
+    loss = method(self_ensemble.SelfEnsemble, shifted(0, 0.1, -0.2)).loss(LABELLED, batch([0.5]), 0)
+    assert loss == pytest.approx(-log(0.8) + 0.3**2)
+
+
+def test_fixmatch(monkeypatch):
+    monkeypatch.setattr(fixmatch, "randaugment", shifted(-0.36, 0, 0.28))
+    monkeypatch.setattr(fixmatch, "cutout", lambda images: images)
+    loss = method(fixmatch.FixMatch).loss(LABELLED, batch([0.96, 0.94, 0.02]), 0)
+    assert loss == pytest.approx(-log(0.8) - (log(0.6) + log(0.7)) / 3)
+
+
+def test_mixmatch(monkeypatch):
+    monkeypatch.setattr(
+        torch.distributions.Beta, "sample", lambda _, shape: torch.full(shape, 0.25)
+    )
+    monkeypatch.setattr(torch, "randperm", lambda *_, **__: torch.tensor([1, 2, 0]))
+    loss = method(mixmatch.MixMatch, shifted(0, 0.1, -0.1)).loss(LABELLED, batch([0.6]), 4000)
+    guess = 0.6**2 / (0.6**2 + 0.4**2)
+    image, target = 0.75 * 0.8 + 0.25 * 0.7, 0.75 + 0.25 * guess
+    errors = (0.75 * 0.7 + 0.25 * 0.5 - guess, 0.75 * 0.5 + 0.25 * 0.8 - (0.75 * guess + 0.25))
+    expected = (
+        -target * log(image)
+        - (1 - target) * log(1 - image)
+        + 75 / 4 * sum(e**2 for e in errors) / 2
+    )
+    assert loss == pytest.approx(expected, rel=1e-5)
+
+
+def test_noisy_student(monkeypatch):
+    monkeypatch.setattr(noisy_student, "randaugment", shifted(-0.1, -0.1))
+    student = method(noisy_student.NoisyStudent)
+    assert student.loss(LABELLED, batch([0.5]), 0) == pytest.approx(-log(0.8))
+    student.stage, student.guesses[0] = 1, torch.tensor([0.9, 0.1])
+    expected = -(log(0.7) + 0.9 * log(0.4) + 0.1 * log(0.6)) / 2
+    assert student.loss(LABELLED, batch([0.5]), 0) == pytest.approx(expected)

@@ -1,0 +1,107 @@
+from dataclasses import replace
+
+import pytest
+import torch
+from pictures import TINY
+from safetensors.torch import load_file
+
+import softbio
+from softbio.data.reading import read_dataset
+from softbio.experiments import catalogue, protocols, runner
+from softbio.tasks import GENDER
+from softbio.training.augment import AUGMENTATIONS, PAPER_CENTRE
+from softbio.training.backbones import layers_in_order
+from softbio.training.keras_layers import keras_layers, top_modules
+from softbio.training.methods.transfer import Transfer
+from softbio.training.network import Architecture, Network
+
+
+def count(module):
+    return sum(value.numel() for value in module.parameters())
+
+
+def test_paper_a_network():
+    network = Network(Architecture("paper-cnn", PAPER_CENTRE), [GENDER], (144, 144))
+    stages = network.backbone.stages
+    assert [*map(count, stages), count(network.linears)] == [
+        288,
+        9280,
+        55488,
+        221568,
+        295424,
+        295424,
+        256,
+    ]
+    assert count(network) == 877_728
+    shapes = [tuple(stages[: n + 1](torch.zeros(1, 1, 128, 128)).shape[1:3]) for n in range(6)]
+    assert shapes == [(32, 128), (32, 64), (64, 32), (128, 16), (128, 8), (128, 1)]
+    images = torch.rand(2, 3, 144, 144)
+    assert torch.equal(network.centre(images), images[..., 8:136, 8:136])
+    assert AUGMENTATIONS["paper"](images).shape == (2, 3, 128, 128)
+
+
+@pytest.mark.parametrize(
+    ("backbone", "parameters", "layers", "top"),
+    [("vgg16", 14_715_201, 19, 9), ("mobilenetv3_small_100", 1_530_993, 235, 115)],
+)
+def test_paper_b_networks(backbone, parameters, layers, top):
+    network = Network(Architecture(backbone, single_logit=True), [GENDER], (80, 80))
+    statistics = sum(value.numel() for name, value in network.named_buffers() if "running" in name)
+    assert count(network) + statistics == parameters
+    stack = layers_in_order(network.backbone, (80, 80))
+    assert len(keras_layers(stack)) == layers
+    assert top_modules(stack, None) == top_modules(stack, top)
+
+
+def test_transfer_freezes_and_reuses(shapes, tmp_path, monkeypatch):
+    options = TINY | {"method": "transfer", "task": "gender", "steps": 20, "unfreeze": 8}
+    reused = load_file(
+        softbio.train(shapes, out=tmp_path / "a", **options).folder / "checkpoint.safetensors"
+    )
+    assert not reused["module.method.network.backbone.bn1.running_mean"].any()
+    assert reused["module.method.network.backbone.layer4.0.bn2.running_mean"].any()
+    assert any(name.endswith("max_exp_avg_sq") for name in reused)
+
+    monkeypatch.setitem(AUGMENTATIONS, "same", AUGMENTATIONS["none"])
+    monkeypatch.setattr(Transfer, "_store", None)
+    run = softbio.train(shapes, out=tmp_path / "b", augment="same", **options)
+    for name, value in load_file(run.folder / "checkpoint.safetensors").items():
+        if name.startswith("module"):
+            torch.testing.assert_close(value, reused[name], atol=1e-4, rtol=1e-3)
+
+
+def test_protocols(shapes):
+    dataset = read_dataset(shapes)
+    sides = [
+        {s.subject: s.split for s in protocols.subject_batches(dataset, n).dataset.samples}
+        for n in (0, 1)
+    ]
+    assert sides[0] != sides[1]
+    assert list(sides[0].values()).count("test") in (21, 22, 23, 24)  # 3/11 of 80 subjects
+    folds = [protocols.age_folds(dataset, n).dataset.samples for n in range(5)]
+    assert all([s.split for s in same].count("test") == 1 for same in zip(*folds, strict=True))
+
+
+def test_full_budget_counts_epochs(shapes):
+    trial = protocols.seventy_thirty(read_dataset(shapes), 0)
+    options = runner.cell_options(catalogue.EXPERIMENTS["b-curves"].cells[0], trial, short=False)
+    assert options["steps"] == round(50 * 240 * 0.7 / 32)
+
+
+@pytest.mark.parametrize(
+    ("name", "figure"), [("a-adience", "55.55"), ("a-ocular", "69.51"), ("b-sizes", "MB")]
+)
+def test_reproduce_writes_a_table_and_resumes(cli, shapes, tmp_path, monkeypatch, name, figure):
+    experiment = catalogue.EXPERIMENTS[name]
+    small = {"steps": 2, "size": 36, "batch": 4, "pretrained": False}
+    cells = [c for c in experiment.cells if c.row in ("self-ensemble", "MobileNetV3")][:1]
+    monkeypatch.setitem(
+        catalogue.EXPERIMENTS, name, replace(experiment, cells=(replace(cells[0], cpu=small),))
+    )
+    first = cli("reproduce", name, "--data", shapes, "--out", tmp_path)
+    assert figure in first.out
+    assert "steps 2" in (tmp_path / f"{name}-csv-cpu.md").read_text()
+    assert (tmp_path / f"{name}-csv-cpu.png").exists()
+    assert "training into" in first.err
+    assert "training into" not in cli("reproduce", name, "--data", shapes, "--out", tmp_path).err
+    assert all(own in cli("reproduce").out for own in catalogue.EXPERIMENTS)

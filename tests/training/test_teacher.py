@@ -1,0 +1,117 @@
+import pytest
+import torch
+from pictures import TINY, table
+from torch.nn import functional as F
+
+import softbio
+from softbio.data.reading import read_dataset
+from softbio.data.samples import Dataset
+from softbio.data.splits import load_split
+from softbio.tasks import GENDER
+from softbio.training.suggest import most_telling
+from softbio.training.teacher.cascade import strays
+from softbio.training.teacher.probe import fit_probe, standardise
+from softbio.training.temperature import best_scale
+from softbio.training.verdict import doubts
+
+
+def crowd(count, separation):
+    torch.manual_seed(0)
+    truth, features = torch.arange(count) % 2, torch.randn(count, 40)
+    features[:, :8] += separation * truth[:, None]
+    return standardise(features, features), F.one_hot(truth).float()
+
+
+def accuracy(probabilities, truth):
+    return (probabilities.argmax(dim=1) == truth.argmax(dim=1)).float().mean()
+
+
+def test_a_few_labels_do_not_spoil_a_good_prior():
+    features, truth = crowd(1000, 0)
+    prior = (3 * truth + torch.randn(1000, 2)).softmax(dim=1)
+    probe = fit_probe(GENDER, [features[:20]], truth[:20], prior[:20])
+    assert accuracy(probe([features], prior), truth) >= accuracy(prior, truth) - 0.005
+
+
+def test_labels_overrule_a_wrong_prior():
+    features, truth = crowd(1000, 2)
+    prior = torch.tensor([0.95, 0.05]).expand(1000, 2)
+    probe = fit_probe(GENDER, [features[:40]], truth[:40], prior[:40])
+    assert accuracy(probe([features], prior), truth) > 0.95
+
+
+def test_left_out_answers_do_not_see_their_label():
+    features, truth = crowd(60, 0)
+    probe = fit_probe(GENDER, [features], truth)
+    assert accuracy(probe.unseen, truth) < 0.65 < accuracy(probe([features]), truth)
+
+
+def test_calibration_recovers_a_temperature():
+    torch.manual_seed(0)
+    logits = torch.randn(5000, 3) * 2
+    truth = F.one_hot(torch.multinomial(logits.softmax(dim=1), 1)[:, 0]).float()
+    assert best_scale(3 * logits, truth) == pytest.approx(1 / 3, rel=0.06)
+
+
+def test_junk_is_found_unless_it_is_most_of_the_pool():
+    torch.manual_seed(0)
+    features, known = torch.randn(200, 128) + 3, torch.arange(200) < 20
+    features[160:] -= 3
+    assert strays(features, known).nonzero()[:, 0].tolist() == list(range(160, 200))
+    features[20:160] -= 3
+    assert not strays(features, known).any()
+
+
+def test_suggestions_cover_the_clusters_without_labels():
+    torch.manual_seed(0)
+    features = torch.eye(5).repeat_interleave(20, dim=0) + 0.05 * torch.randn(100, 5)
+    assert sorted(row // 20 for row in most_telling(features, torch.arange(100) < 20, 4)) == [
+        1,
+        2,
+        3,
+        4,
+    ]
+
+
+def test_suggest_round_trip(cli, shapes, tmp_path, small_teachers):
+    first = softbio.train(
+        shapes, out=tmp_path / "a", task="gender", labels=20, **TINY | {"steps": 2}
+    )
+    output = tmp_path / "next.csv"
+    assert cli("suggest", first.folder, "-n", 7, "--output", output).code == 0
+    roles = {row["path"]: row["role"] for row in load_split(first.folder)}
+    assert [roles[sample.path] for sample in read_dataset(output).samples] == ["unlabelled"] * 7
+    assert (tmp_path / "next-sheet.jpg").exists()
+    assert cli("suggest", first.folder, "-n", 7, "--output", output).code == 2
+    filled = [
+        f"{row['path']},{'fm'[n % 2]},train" for n, row in enumerate(table(output.read_text()))
+    ]
+    output.write_text("\n".join(["path,gender,split", *filled]))
+    second = softbio.train(
+        output, unlabeled=shapes.parent, out=tmp_path / "b", **TINY | {"steps": 2}
+    )
+    assert second.metrics["images"]["unlabelled"] == 233
+
+
+def test_a_run_that_gained_nothing_says_so():
+    def warnings(teacher, balanced):
+        errors = {"gender": {"labels": 100, "teacher": teacher, "labels_only": 0.2}}
+        scores = {"gender": {"accuracy": balanced, "balanced_accuracy": balanced, "baseline": 0.5}}
+        return doubts({"teacher": {"errors": errors}, "scores": scores})
+
+    assert warnings(0.05, 0.93) == []
+    assert "no better than --method supervised" in warnings(0.25, 0.93)[0]
+    assert "constant answer" in warnings(0.05, 0.5)[1]
+
+
+def test_the_real_teachers_need_no_labels(fairface, tmp_path):
+    """Downloads both pretrained teachers."""
+    from softbio.training.teacher.lesson import FILE, load_lesson
+
+    samples = [sample for sample in read_dataset(fairface).samples if sample.split == "train"][:64]
+    run = softbio.train(Dataset("some", samples), out=tmp_path, labels=0, steps=2, batch=8, size=32)
+    female = torch.tensor([sample.gender == "female" for sample in samples])
+    targets = load_lesson(run.folder / FILE).targets
+    assert ((targets[:, 0] > 0.5) == female).float().mean() > 0.85
+    ages = torch.tensor([sum(sample.age) / 2 for sample in samples])
+    assert (targets[:, 2:] @ torch.arange(101.0) - ages).abs().mean() < 8
