@@ -43,7 +43,7 @@ def average_precision(detector: Detector, photos: list) -> tuple[float, float, f
 
 
 def face_free(data: Path, part: str) -> list[str]:
-    yunet = Detector(data / "peers/yunet/yunet_n_dynamic.onnx")
+    yunet = Detector(data / "peers/yunet/yunet_n_dynamic.onnx", threshold=0.6)
     insightface = InsightFace(data / "peers")
 
     def has_face(path: str) -> bool:

@@ -118,7 +118,7 @@ def theirs(data: Path) -> float:
         model=Wrapped(), use_cat=True, lambda_u=1.0, hooks_dict=hooks, args=SimpleNamespace(), num_classes=2,
         ce_loss=CELoss(), consistency_loss=ConsistencyLoss(), amp_cm=torch.enable_grad,
     )  # fmt: skip
-    optimizer = torch.optim.SGD(method.model.parameters(), 0.003, momentum=0.9, nesterov=True)
+    optimizer = torch.optim.AdamW(method.model.parameters(), 3e-4)
     average = EMA(method.model, 0.999)
     average.register()
 

@@ -15,7 +15,7 @@ from PIL import Image
 import softbio
 from benchmarks.measuring import SOFTBIO, command
 from benchmarks.peers import InsightFace
-from softbio.inference.geometry import iou
+from softbio.inference.geometry import iou, resize
 from softbio.inference.sources import walk
 
 
@@ -34,8 +34,7 @@ def ten_faces(data: Path, frames: int) -> Iterator[np.ndarray]:
     backdrop = (
         Image.open(next(walk(data / "scenes")))
         .resize((1920, 1080))
-        .transpose(0)
-        .crop((0, 0, 600, 330))
+        .crop((0, 0, 300, 170))
         .resize((1920, 1080))
     )
     people = [Image.open(path) for path in list(walk(data / "celeba"))[-10:]]
@@ -80,6 +79,8 @@ def main() -> None:
     people, cars = (data / f"video/{name}-detection.mp4" for name in ("one-by-one-person", "car"))
     with tempfile.TemporaryDirectory() as scratch:
         large = write(Path(scratch, "1080p-ten-faces.mp4"), ten_faces(data, 180))
+        shrunk = (resize(pixels, 432, 768) for pixels in ten_faces(data, 180))
+        small = write(Path(scratch, "432p-ten-faces.mp4"), shrunk)
         with av.open(str(data / "video/again.mkv")) as container:
             clip = [
                 f.to_ndarray(format="rgb24", width=160, height=120)
@@ -93,9 +94,9 @@ def main() -> None:
                 "{:.1f} s, {:.0f} MB".format(*command(*SOFTBIO, "predict", long)),
             )
         os.sched_setaffinity(0, {min(os.sched_getaffinity(0))})
-        for path in (people, large):
+        for path in (people, small, large):
             race(path, InsightFace(data / "peers"))
-        for path in (people, cars, large):
+        for path in (people, cars, small, large):
             windows = list(softbio.count(path))
             print(
                 f"{path.name}: counted {sum(w.faces for w in windows)}, and {sum(w.too_small for w in windows)} too small"

@@ -5,11 +5,10 @@ from types import SimpleNamespace
 
 import numpy as np
 import pytest
-from pictures import TINY, make_set
+from pictures import PORTRAIT, TINY, make_set
 from PIL import Image
 
 import softbio
-from softbio.inference.demo import sample_portrait
 
 
 @pytest.fixture(scope="session", autouse=True)
@@ -19,7 +18,7 @@ def private_cache(tmp_path_factory):
 
 @pytest.fixture(scope="session")
 def portrait():
-    return np.asarray(Image.open(sample_portrait()))
+    return np.asarray(Image.open(PORTRAIT))
 
 
 @pytest.fixture(scope="session")

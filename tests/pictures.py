@@ -3,11 +3,14 @@
 import csv
 import io
 from fractions import Fraction
+from pathlib import Path
 
 import av
 import numpy as np
+from matplotlib import cbook
 from PIL import Image
 
+PORTRAIT = Path(cbook.get_sample_data("grace_hopper.jpg", asfileobj=False))
 TINY = {
     "method": "supervised",
     "backbone": "test_resnet",

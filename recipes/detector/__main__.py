@@ -18,13 +18,13 @@ from recipes.detector.crops import Batches
 from recipes.detector.loss import detection_loss
 from recipes.detector.network import FaceNetwork, YuNetOutputs
 from softbio.files import atomic
-from softbio.inference.detector import OUTPUTS, Detector
+from softbio.inference.detector import OUTPUTS
 from softbio.inference.parallel import cores
 from softbio.training import checkpoint
 from softbio.training.degrade import degrade, recolour
 from softbio.training.model_file import to_onnx
 
-RATE, POLISH_RATE = 6e-3, 4e-4
+RATE = 6e-3
 
 
 def main() -> None:
@@ -35,11 +35,9 @@ def main() -> None:
     parser.add_argument("--batch", type=int, default=192)
     parser.add_argument("--limit", type=int, help="photos of each kind, for a trial")
     parser.add_argument("--workers", type=int, default=max(1, cores() - 4))
-    parser.add_argument("--polish", type=Path, help="go on from this run, against its mistakes")
     args = parser.parse_args()
 
-    rival = args.polish and Detector(args.polish / "detector.onnx")
-    batches = Batches(photos.load(args.data, args.yunet, args.limit, rival), args.batch, args.steps)
+    batches = Batches(photos.load(args.data, args.yunet, args.limit), args.batch, args.steps)
     accelerator = Accelerator(mixed_precision="bf16" if torch.cuda.is_available() else "no")
     torch.backends.cudnn.benchmark = True
     torch.manual_seed(0)
@@ -49,8 +47,6 @@ def main() -> None:
         {"params": [p for p in network.parameters() if p.ndim == 1], "weight_decay": 0},
     ]
     optimizer = torch.optim.AdamW(groups, betas=(0.9, 0.99), fused=True)
-    if args.polish:
-        checkpoint.load(args.polish / checkpoint.FILE, network, optimizer)
     saved = args.out / checkpoint.FILE
     start = checkpoint.saved_step(saved)
     if start:
@@ -75,9 +71,7 @@ def main() -> None:
         optimizer.zero_grad()
         losses.sum().backward()
         torch.nn.utils.clip_grad_norm_(network.parameters(), 5.0)
-        rate = (POLISH_RATE if args.polish else RATE) * min(
-            step / 300, 0.5 + 0.5 * math.cos(math.pi * step / args.steps)
-        )
+        rate = RATE * min(step / 300, 0.5 + 0.5 * math.cos(math.pi * step / args.steps))
         for group in optimizer.param_groups:
             group["lr"] = rate
         optimizer.step()

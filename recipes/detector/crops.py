@@ -43,11 +43,8 @@ class Batches(Dataset):
         height, width = photo.levels[0].shape[:2]
         heights = photo.faces[:, 4] - photo.faces[:, 2]
         clear = np.flatnonzero((photo.faces[:, 0] > IGNORED) & (heights >= 14))
-        subjects, chance = photo.faces[clear], 0.3 if kind == "scenes" else 0.85
-        if photo.decoys is not None:
-            subjects, chance = np.vstack([subjects, photo.decoys]), 0.85
-        if len(subjects) and random.random() < chance:
-            face = random.choice(subjects)
+        if len(clear) and random.random() < (0.3 if kind == "scenes" else 0.85):
+            face = photo.faces[random.choice(clear)]
             wanted = side * random.uniform(0.3, 1.15) if small else _log_uniform(12, LARGEST)
             if random.random() < 0.04:  # a part of a far larger face is not a face
                 wanted = random.uniform(400, 900)

@@ -1,6 +1,6 @@
 """The detector's training photos, with WIDER's boxes and YuNet's model-labelled landmarks."""
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from pathlib import Path
 
 import cv2
@@ -15,14 +15,12 @@ from softbio.inference.sources import walk
 
 # A face is a row of 15: its state, a box, and five landmarks.
 IGNORED, BOX_ONLY, FULL = 1, 2, 3
-FIRST_OBJECT = "n02666"  # ImageNet's classes before this one are animals
 
 
 @dataclass(frozen=True)
 class Photo:
     levels: list[np.ndarray]  # the picture, then halved again and again
     faces: np.ndarray
-    decoys: np.ndarray | None = None  # rows like faces, of things that a detector took for one
 
 
 def wider(root: Path, part: str) -> list[tuple[str, np.ndarray, np.ndarray]]:
@@ -45,10 +43,7 @@ def scenes(root: Path, part: str) -> list[str]:
     return [path for i, path in enumerate(walk(root)) if parts[i * 7 % 20] == part]
 
 
-def load(
-    data: Path, yunet: Path, limit: int | None, rival: Detector | None = None
-) -> dict[str, list[Photo]]:
-    """With `rival`, what it or YuNet mistakes for a face in a scene is marked as a decoy."""
+def load(data: Path, yunet: Path, limit: int | None) -> dict[str, list[Photo]]:
     teacher = Detector(yunet, threshold=0.5)
 
     def group_photo(item: tuple[str, np.ndarray, np.ndarray]) -> Photo:
@@ -65,14 +60,7 @@ def load(
         image = load_image(path)
         scale = min(1, 640 / max(image.shape))
         image = resize(image, round(image.shape[0] * scale), round(image.shape[1] * scale))
-        faces = _rows(teacher(image), sure=0.88, doubtful=0.65)
-        if not rival:
-            return _photo(image, faces)
-        if Path(path).name < FIRST_OBJECT:  # YuNet's faces here are mostly the animal's
-            faces = _rows(teacher(image), sure=1.1, doubtful=0.92)
-        decoys = np.vstack([_rows(finder(image, 0.3), 0, 0) for finder in (teacher, rival)])
-        decoys = decoys[~(iou(decoys[:, 1:5], faces[:, 1:5]) > 0.1).any(axis=1)]
-        return replace(_photo(image, faces), decoys=decoys if len(decoys) else None)
+        return _photo(image, _rows(teacher(image), sure=0.88, doubtful=0.65))
 
     def portrait(path: str) -> Photo:
         image = load_image(path)

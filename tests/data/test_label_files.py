@@ -66,6 +66,11 @@ def test_what_is_ambiguous_is_explained(read, old, new, message):
         read(CLEAN.replace(old, new))
 
 
+def test_one_class_spelled_several_ways(read):
+    samples = read("path,site\nin/a.png,Zürich\nin/b.png,ZU\u0308RICH.\n").samples
+    assert [sample.label("site") for sample in samples] == ["Zürich", "Zürich"]
+
+
 def test_other_encodings_are_named(read):
     with pytest.raises(SoftbioError, match="CSV UTF-8"):
         read(CLEAN, "utf-16")

@@ -4,11 +4,10 @@ import subprocess
 import sys
 
 import pytest
-from pictures import save_noise, table
+from pictures import PORTRAIT, save_noise, table
 from PIL import Image
 
 import softbio
-from softbio.inference.demo import sample_portrait
 from softbio.inference.runtime import find_model
 
 
@@ -19,7 +18,7 @@ def photos(tmp_path, monkeypatch):
     save_noise(folder / "wall.png", 0)
     for name in ("a.JPG", "день 2/a.JPG", "=1+1.jpg"):
         (folder / name).parent.mkdir(exist_ok=True)
-        shutil.copy(sample_portrait(), folder / name)
+        shutil.copy(PORTRAIT, folder / name)
     for name in ("._a.jpg", "Thumbs.db", "notes.txt", "empty.jpg"):
         (folder / name).touch()
     return folder
@@ -36,6 +35,12 @@ def test_a_folder_with_a_bad_file(cli, photos):
     assert int(rows[0]["age_low"]) < float(rows[0]["age"]) < int(rows[0]["age_high"])
     assert done.code == 1
     assert "empty.jpg: empty file" in done.err
+
+
+def test_demo(cli, tmp_path):
+    (row,) = table(cli("demo", "--picture", tmp_path / "demo.jpg").out)
+    assert row["gender"] == "female"
+    assert Image.open(tmp_path / "demo.jpg").size == (512, 512)
 
 
 def test_a_formula_stays_text(cli, photos, monkeypatch):
@@ -58,7 +63,7 @@ def test_output_replaces_only_earlier_output(cli, photos):
 def test_annotating_in_place_keeps_the_originals(cli, photos):
     first = cli("predict", photos, "--annotate", photos)
     assert cli("predict", photos, "--annotate", photos).out == first.out
-    assert (photos / "a.JPG").read_bytes() == sample_portrait().read_bytes()
+    assert (photos / "a.JPG").read_bytes() == PORTRAIT.read_bytes()
     assert Image.open(photos / "день 2/a.JPG.softbio.jpg").size == (512, 600)
 
 
@@ -92,7 +97,7 @@ def test_predicting_loads_no_torch_and_no_telemetry():
         "import os, sys, softbio; softbio.Predictor().predict(sys.argv[1]);"
         "print('torch' in sys.modules, os.environ['ORT_DISABLE_TELEMETRY'])"
     )
-    assert subprocess.check_output([sys.executable, "-c", code, sample_portrait()]).split() == [
+    assert subprocess.check_output([sys.executable, "-c", code, PORTRAIT]).split() == [
         b"False",
         b"1",
     ]

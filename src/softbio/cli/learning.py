@@ -59,7 +59,7 @@ def train(
     detector: options.Detector = None,
 ) -> None:
     """Train a small model from a few labels and many unlabelled images."""
-    run = softbio.train(**(context.params | {"task": task or ()}))
+    run = softbio.train(**context.params)
     if log.isEnabledFor(logging.INFO) and "scores" in run.metrics:
         print_scores(run.metrics["scores"])
     log.info("The model is %s (%.1f MB)", run.model, run.model.stat().st_size / 1e6)

@@ -2,6 +2,7 @@
 
 import functools
 import re
+import unicodedata
 
 from softbio.tasks import MAX_AGE, AgeRange
 
@@ -65,6 +66,12 @@ def parse_age(text: str) -> AgeRange | None:
     if not low <= high <= OLDEST:
         raise ValueError(f"age {text!r} is not an age, or a rising range, from 0 to {OLDEST}")
     return low, high
+
+
+@functools.lru_cache(1024)
+def plain_spelling(text: str) -> str:
+    """The same for names that differ only in case, spacing, a full stop or how accents are stored."""
+    return " ".join(unicodedata.normalize("NFKC", text).casefold().split()).rstrip(".")
 
 
 def folder_split(name: str) -> str | None:

@@ -24,11 +24,11 @@ def to_onnx(model: Model, target: Path, faces: np.ndarray | None) -> None:
 
         from softbio.training.model_file import serialise
 
-    class Reader(quantization.CalibrationDataReader):
-        batches = chunks(faces, 8)
+    batches = chunks(faces, 8)
 
+    class Reader(quantization.CalibrationDataReader):
         def get_next(self) -> dict[str, np.ndarray] | None:
-            return next(({INPUT: np.stack(batch)} for batch in self.batches), None)
+            return next(({INPUT: np.stack(batch)} for batch in batches), None)
 
     options = onnxruntime.SessionOptions()  # to fold batch norm first
     options.graph_optimization_level = onnxruntime.GraphOptimizationLevel.ORT_ENABLE_BASIC

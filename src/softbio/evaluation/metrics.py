@@ -7,6 +7,7 @@ from typing import Any
 
 import numpy as np
 
+from softbio.data.labels import plain_spelling
 from softbio.data.samples import Sample
 from softbio.evaluation.answers import Answers
 from softbio.evaluation.intervals import mean_interval
@@ -57,11 +58,13 @@ def mark(task: Task, samples: Sequence[Sample], answers: Answers) -> Marked | No
     rows = np.flatnonzero(labelled & ~np.isnan(answers.probabilities[task][:, 0]))
     if not len(rows):
         return None
-    chosen, given = [samples[row] for row in rows], answers.probabilities[task][rows]
+    chosen, given = [samples[row] for row in rows.tolist()], answers.probabilities[task][rows]
     subjects = np.unique([s.subject or s.path for s in chosen], return_inverse=True)[1]
     shared = (task, rows, subjects, int(labelled.sum()) - len(rows))
     if task != AGE:
-        labels = [str(sample.label(task.name)) for sample in chosen]
+        known = {plain_spelling(name): name for name in task.classes}
+        written = (str(sample.label(task.name)) for sample in chosen)
+        labels = [known.get(plain_spelling(label), label) for label in written]
         classes = [*task.classes, *sorted(set(labels) - set(task.classes))]  # some it never saw
         given = np.pad(given, ((0, 0), (0, len(classes) - len(task.classes))))
         return Marked(*shared, classes, np.array([classes.index(label) for label in labels]), given)

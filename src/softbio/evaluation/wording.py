@@ -51,6 +51,6 @@ def measures(task: str, models: Sequence[dict[str, Any]]) -> list[list[str]]:
             ["Difference from the first", *(shown(task, test, "difference") for test in tests)]
         )
         rows.append(
-            ["Paired test, p", *(f"{test['p_value']:.3f}" if test else "–" for test in tests)]
+            ["Paired test, p", *(f"{test['p_value']:.2g}" if test else "–" for test in tests)]
         )
     return rows

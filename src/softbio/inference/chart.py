@@ -26,7 +26,8 @@ def write_chart(path: Path, rows: Sequence[dict[str, Any]]) -> None:
     shares.set(ylim=(0, 1), xlim=totals.get_xlim(), title="Apparent female share, 95% interval")
     totals.set(title="Faces")
     for axes in (totals, shares):
-        axes.set(**({"xticks": []} if rows and rows[0]["start"] is None else {"xlabel": "seconds"}))
+        axes.set_xlabel("seconds")
+        axes.xaxis.set_visible(rows[0]["start"] is not None)
     ages.bar(list(map(band_name, AGE_BANDS)), [np.nansum(column(name)) for name in AGE_COLUMNS])
     ages.set(title="Faces by apparent age")
     ages.tick_params(axis="x", labelsize=8)

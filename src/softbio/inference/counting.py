@@ -108,7 +108,8 @@ def _video(source: str, predictor: Predictor, every: float) -> Generator[Window,
     """A track counts in the window in which it began, with what is known when that one closes."""
     video, tracker = Video(source, predictor.threads), Tracker(predictor)
     window = Window(predictor.model.info, 0, every)
-    index, now, ended = 0, None, []
+    ended: list[Track] = []
+    index, now = 0, None
 
     def close() -> Window:
         nonlocal window, index, ended

@@ -12,11 +12,11 @@ from softbio.inference.results import Result
 
 
 def sample_portrait() -> Path:
-    """The public-domain U.S. Navy portrait that Matplotlib ships, found without importing it."""
+    """The public-domain NASA portrait that scikit-image ships, found without importing it."""
     with needs_extra("demo"):
-        if not (found := importlib.util.find_spec("matplotlib")) or not found.origin:
-            raise ModuleNotFoundError(name="matplotlib")
-    return Path(found.origin).with_name("mpl-data") / "sample_data" / "grace_hopper.jpg"
+        if not (found := importlib.util.find_spec("skimage")) or not found.origin:
+            raise ModuleNotFoundError(name="scikit-image")
+    return Path(found.origin).with_name("data") / "astronaut.png"
 
 
 def demo(picture: Path, predictor: Predictor) -> Result:

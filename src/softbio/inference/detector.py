@@ -9,12 +9,12 @@ import numpy as np
 
 from softbio.errors import SoftbioError
 from softbio.files import PathLike
-from softbio.inference.geometry import areas, intersections, resize
+from softbio.inference.geometry import Crop, areas, intersections, resize
 from softbio.inference.runtime import BUNDLED_FOLDER, open_session
 
 STRIDES = (8, 16, 32)
 OUTPUTS = [f"{kind}_{stride}" for kind in ("cls", "obj", "bbox", "kps") for stride in STRIDES]
-THRESHOLD = 0.6
+THRESHOLD = 0.7
 
 SEARCH_SIDE = 512  # a picture is first searched with this long side, or at half size if larger
 MAX_SEARCH_SIDE = 2560
@@ -22,6 +22,11 @@ LEVEL_STEP = 4  # each further search is this many times smaller, to find larger
 LAST_LEVEL_SIDE = 160  # one search finds any face in a picture with a short side up to this
 MIN_SEARCH_SIDE = 96
 TILE = 1088  # bounds the memory that one pass takes
+
+CERTAIN = 0.85  # a candidate with a lower score is looked at again
+MOST_SECOND_LOOKS = 100
+_SECOND_CHANCE = 0.7  # of the threshold: the least score that earns one
+_LOOK = Crop(96, 96, ((0.5, 0.2), (0.5, 0.8)))  # where the top and bottom of its box go
 
 
 @dataclass(frozen=True)
@@ -56,18 +61,32 @@ class Detector:
     def __call__(self, image: np.ndarray, threshold: float | None = None) -> Detections:
         """The faces in `image`, left to right."""
         height, width = image.shape[:2]
-        found = []
+        threshold = threshold or self.threshold
+        level, found = image, []
         for rows, columns in search_sizes(height, width):
-            image = resize(image, rows, columns)
-            for faces in self._search_tiles(image, threshold or self.threshold):
+            level = resize(level, rows, columns)
+            for faces in self._search_tiles(level, threshold * _SECOND_CHANCE):
                 faces[:, 1::2] *= width / columns
                 faces[:, 2::2] *= height / rows
                 found.append(faces)
         faces = _merge(np.concatenate(found))
+        for face in faces[:MOST_SECOND_LOOKS]:
+            if face[0] < CERTAIN and not self._fixed:
+                face[0] = (face[0] + self._second_look(image, face[1:5])) / 2
+        faces = faces[faces[:, 0] >= threshold]
         faces = faces[np.argsort(faces[:, 1])]
         boxes = np.clip(faces[:, 1:5], 0, (width, height, width, height))
         keep = areas(boxes) > 0
         return Detections(boxes[keep], faces[keep, 5:].reshape(-1, 5, 2), faces[keep, 0])
+
+    def _second_look(self, image: np.ndarray, box: np.ndarray) -> float:
+        """The score of the same place, mirrored and at a set size. A chance pattern seldom lasts."""
+        points = box.reshape(2, 2).mean(axis=0) + np.array([[0, -0.5], [0, 0.5]]) * (
+            box[3] - box[1]
+        )
+        faces = self._search(cv2.flip(_LOOK.align(image, points), 1), 0.1)
+        central = np.abs((faces[:, 1:3] + faces[:, 3:5]) / 2 - _LOOK.width / 2).max(axis=1) < 12
+        return faces[central, 0].max(initial=0)
 
     def _search_tiles(self, image: np.ndarray, threshold: float) -> Iterator[np.ndarray]:
         height, width = image.shape[:2]

@@ -4,7 +4,7 @@ Nothing about a face's appearance is used or kept, so a person who leaves and re
 """
 
 import itertools
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 
 import numpy as np
 
@@ -97,10 +97,7 @@ class Tracker:
         """The faces found at the last search, moved on to where they should be at `time`."""
         boxes = np.array([track.box_at(time) for track, _ in self._shown]).reshape(-1, 4)
         placed = pixel_boxes(np.clip(boxes, 0, self._size * 2))
-        return [
-            Face(**(vars(face) | {"box": box}))
-            for (_, face), box in zip(self._shown, placed, strict=True)
-        ]
+        return [replace(face, box=box) for (_, face), box in zip(self._shown, placed, strict=True)]
 
     def _describe(self, tracks: list[Track]) -> list[Face]:
         if not tracks:
@@ -135,7 +132,7 @@ class Tracker:
                 taken.add(index)
                 owners[row] = self.tracks[index]
         self.tracks = [t for index, t in enumerate(self.tracks) if t.number or index in taken]
-        for row in np.flatnonzero(found.scores >= self._predictor.detector.threshold):
+        for row in np.flatnonzero(found.scores >= self._predictor.detector.threshold).tolist():
             if row not in owners:
                 owners[row] = Track(found.boxes[row], time, time)
                 self.tracks.append(owners[row])

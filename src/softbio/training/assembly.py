@@ -51,7 +51,7 @@ def make_plan(settings: Settings) -> Plan:
         backbone, size = start.architecture.backbone, max(info.crop.height, info.crop.width)
         recipe = replace(recipe, rate=recipe.rate * INIT_RATE)
     elif backbone == PAPER or not settings.pretrained:
-        recipe = replace(recipe, rate=recipe.scratch_rate or recipe.rate)
+        recipe = method.from_scratch or recipe
     if backbone == PAPER:
         recipe = replace(recipe, augment="paper")
     given = {name: getattr(settings, name) for name in ("steps", "batch", "rate", "augment")}

@@ -23,7 +23,7 @@ def keras_layers(layers: Sequence[nn.Module]) -> list[nn.Module | None]:
     # In VGG, a convolution and the ReLU straight after it are one layer.
     apart = [
         layer
-        for before, layer in pairwise([None, *layers])
+        for before, layer in pairwise([nn.Identity(), *layers])
         if not (isinstance(before, nn.Conv2d) and isinstance(layer, nn.ReLU))
     ]
     return inputs + [item for layer in apart for item in _expand(layer)]

@@ -144,7 +144,7 @@ def _watch(method: Method, average: Network | None) -> dict[str, float]:
         return average(average.centre(job.pixels[rows])) if average else method.logits(rows)
 
     method.eval()
-    point = {}
+    point: dict[str, float] = {}
     for name, every in (("train", job.labelled), ("calibration", job.calibration)):
         if len(rows := every[:: len(every) // WATCHED + 1]):
             logits, targets = job.apply(shipped, rows), job.targets[rows]

@@ -67,6 +67,10 @@ class Network(nn.Module):
                 nn.init.zeros_(linear.bias)
         self.linears = nn.ModuleList(linears)
 
+    def place(self, device: torch.device, dtype: torch.dtype = torch.float32) -> "Network":
+        """Move to `device`, with channels last: the layout that convolutions run fastest in."""
+        return self.to(device, dtype).to(memory_format=torch.channels_last)
+
     def normalise(self, images: Tensor) -> Tensor:
         return (images - self.mean) * self.scale
 

@@ -56,7 +56,7 @@ def train(
     *,
     out: PathLike,
     unlabeled: PathLike | Sequence[PathLike] | None = None,
-    task: str | Sequence[str] = (),
+    task: str | Sequence[str] | None = None,
     resume: bool = False,
     **options: Any,
 ) -> Run:
@@ -88,9 +88,7 @@ def train(
             raise SoftbioError(
                 f"the images or labels have changed since {folder} began; use a new --out"
             )
-        network = make_network(plan, settings, prepared).to(
-            accelerator.device, memory_format=torch.channels_last
-        )
+        network = make_network(plan, settings, prepared).place(accelerator.device)
         job = make_job(plan, settings, prepared, network, folder, accelerator)
         if accelerator.is_main_process:
             settings.save(folder, current)
@@ -150,7 +148,7 @@ def _finish(method: Method, prepared: Prepared) -> None:
     split = "test" if roles["test"] else "val"
     held: list[Sample] = [replace(e.sample, split=split) for e in entries if e.role == split]
     if any(sample.label(task.name) for sample in held for task in prepared.tasks):
-        options = {"crops": not how["aligned"], "detector": job.settings.detector}
+        options: dict[str, Any] = {"crops": not how["aligned"], "detector": job.settings.detector}
         metrics["split"] = split
         metrics["scores"] = evaluate(Dataset("run", held), model=model, **options)
     metrics["warnings"] = doubts(metrics)

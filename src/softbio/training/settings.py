@@ -93,7 +93,6 @@ class Recipe:
     unlabelled: int = 0  # and this many from the pool
     optimizer: str = "adamw"
     rate: float = 1e-3
-    scratch_rate: float | None = None  # for a backbone with random weights, where it differs
     weight_decay: float = 0.0
     clip: float | None = None  # the greatest norm of the gradient
     average: float | None = None  # decay of the moving average of weights that is shipped

@@ -2,10 +2,9 @@
 
 import os
 import unicodedata
-from collections import Counter
 from pathlib import Path
 
-from softbio.data.labels import parse_age, parse_gender, parse_split
+from softbio.data.labels import parse_age, parse_gender, parse_split, plain_spelling
 from softbio.data.samples import Dataset, Sample
 from softbio.data.table import located, read_table
 
@@ -24,9 +23,14 @@ def find_image(written: str, *folders: str) -> tuple[str, bool]:
 
 
 def read(path: Path) -> Dataset:
-    dataset = Dataset("csv", [], notes=Counter())
+    dataset = Dataset("csv", [])
     folder = str(path.parent)
+    spellings: dict[tuple[str, str], str] = {}
     for line, row in read_table(path):
+        for name in row.keys() - {"path", "gender", "age", "split"}:  # the first spelling stands
+            row[name] = row[name] and spellings.setdefault(
+                (name, plain_spelling(row[name])), row[name]
+            )
         with located(path, line):
             if not row["path"]:
                 raise ValueError("the path is empty; fill it in or delete the row")

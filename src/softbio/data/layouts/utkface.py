@@ -31,7 +31,7 @@ def read(images: list[str]) -> Dataset:
         age, gender, group = match.groups()
         if group is None or gender not in _GENDERS:
             dataset.notes["gender unknown: the name lacks a field"] += 1
-            gender = None
+            gender = ""
         columns = {"race": _GROUPS[group]} if group in _GROUPS else {}
         dataset.samples.append(Sample(path, _GENDERS.get(gender), (int(age),) * 2, columns=columns))
     return dataset

@@ -1,6 +1,7 @@
 """FixMatch (Sohn et al., 2020): a sure answer on a weak view labels a strong view."""
 
 import math
+from dataclasses import replace
 
 import torch
 from torch import Tensor
@@ -15,16 +16,11 @@ WEIGHT = 1.0
 
 
 class FixMatch(Method):
+    # The paper's SGD wrecks pretrained MobileNet weights in its first steps, so those get AdamW.
     recipe = Recipe(
-        batch=16,
-        unlabelled=7,
-        optimizer="sgd",
-        rate=0.003,
-        scratch_rate=0.03,
-        weight_decay=5e-4,
-        average=0.999,
-        augment="shift",
+        batch=16, unlabelled=7, rate=3e-4, weight_decay=5e-4, average=0.999, augment="shift"
     )
+    from_scratch = replace(recipe, optimizer="sgd", rate=0.03)
 
     def stages(self) -> list[Stage]:
         return [

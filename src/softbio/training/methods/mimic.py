@@ -32,7 +32,7 @@ class Mimic(Method):
             names = " ".join(f"--task {task.name}" for task in info.tasks)
             raise SoftbioError(f"the teacher has other tasks or classes; train with {names}")
         dtype = torch.bfloat16 if job.halved else torch.float32
-        teacher.to(job.device, dtype, memory_format=torch.channels_last)
+        teacher.place(job.device, dtype)
         # A plain function, so that the teacher stays out of checkpoints and of training mode.
         self.ask = lambda images: teacher(images.to(dtype))
         self.large = job.pixels_at(max(info.crop.height, info.crop.width))

@@ -1,5 +1,7 @@
 """MixMatch (Berthelot et al., 2019): guess sharpened labels, then mix everything with MixUp."""
 
+from dataclasses import replace
+
 import torch
 from torch import Tensor
 
@@ -15,14 +17,8 @@ RAMP_STEPS = 16_000
 
 
 class MixMatch(Method):
-    recipe = Recipe(
-        unlabelled=1,
-        rate=5e-4,
-        scratch_rate=2e-3,
-        weight_decay=0.02,
-        average=0.999,
-        augment="shift",
-    )
+    recipe = Recipe(unlabelled=1, rate=5e-4, weight_decay=0.02, average=0.999, augment="shift")
+    from_scratch = replace(recipe, rate=2e-3)
 
     def stages(self) -> list[Stage]:
         return [Stage(self.job.recipe.steps, constant)]
