@@ -39,9 +39,11 @@ def bare(sessions: list) -> float:
     )
 
 
-def photos(paths: list[str], size: tuple[int, int], peer: InsightFace) -> None:
+def photos(
+    paths: list[str], size: tuple[int, int], peer: InsightFace, model: str = "default"
+) -> None:
     """From JPEG bytes to answers, on one thread."""
-    predictor, times, faces = softbio.Predictor(threads=1), np.zeros(2), np.zeros(2)
+    predictor, times, faces = softbio.Predictor(model, threads=1), np.zeros(2), np.zeros(2)
     for path in paths:
         ImageOps.fit(Image.open(path), size).save(buffer := io.BytesIO(), "JPEG", quality=90)
         tools = (
@@ -54,17 +56,21 @@ def photos(paths: list[str], size: tuple[int, int], peer: InsightFace) -> None:
             times[index] += median_seconds(lambda: tool(buffer.getvalue()), 0)  # noqa: B023
             faces[index] += len(tool(buffer.getvalue()))
     report(
-        f"{size[0]}×{size[1]}, faces {faces / len(paths)}, against InsightFace", *times / len(paths)
+        f"{size[0]}×{size[1]}, {model}, faces {faces / len(paths)}, against InsightFace",
+        *times / len(paths),
     )
 
 
 def crops(model: str, folder: Path) -> None:
     loaded = Model(model)
     batch = np.zeros((8, loaded.info.crop.height, loaded.info.crop.width, 3), np.uint8)
-    began = time.perf_counter()
-    list(ordered_map(lambda _: [loaded(batch) for _ in range(10)], range(125), cores()))
-    alone = time.perf_counter() - began
-    seconds, _ = command(*SOFTBIO, "predict", folder, "--crops", "--model", model)
+    times = []
+    for _ in range(3):
+        began = time.perf_counter()
+        list(ordered_map(lambda _: [loaded(batch) for _ in range(10)], range(125), cores()))
+        alone = time.perf_counter() - began
+        times.append((alone, command(*SOFTBIO, "predict", folder, "--crops", "--model", model)[0]))
+    alone, seconds = np.median(times, axis=0)
     print(
         f"10,000 crops, {model}: {1e4 / seconds:.0f} a second, {alone / seconds:.0%} of the bare model's rate"
     )
@@ -82,6 +88,7 @@ def main() -> None:
     report("One face, tiny against genderage", latency(Model("tiny")), bare([peer.classifier]))
     groups = list(walk(args.data / "wider/WIDER_val/images/20--Family_Group"))
     photos(groups, (640, 480), peer)
+    photos(groups, (640, 480), peer, "tiny")
     photos(groups[:5], (4000, 3000), peer)
     starts = [(*SOFTBIO, "predict"), (sys.executable, "-c", PEER_START)]
     ours, theirs = (

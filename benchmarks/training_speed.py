@@ -7,6 +7,7 @@ optimiser, and without the calls that move them to a GPU.
 
 import argparse
 import itertools
+import sys
 import tempfile
 import time
 from collections.abc import Callable, Iterable, Iterator
@@ -14,6 +15,7 @@ from dataclasses import replace
 from pathlib import Path
 from types import SimpleNamespace
 from typing import Any
+from unittest.mock import MagicMock
 
 import numpy as np
 import timm
@@ -70,6 +72,9 @@ def bare() -> float:
 
 
 def theirs(data: Path) -> float:
+    unused = "aim wandb torchaudio torch.utils.tensorboard semilearn.nets semilearn.nets.utils semilearn.lighting"
+    for name in unused.split():  # its package imports these for sound, text and logging
+        sys.modules[name] = MagicMock()
     from semilearn.algorithms.fixmatch.fixmatch import FixMatch
     from semilearn.algorithms.hooks import FixedThresholdingHook, PseudoLabelingHook
     from semilearn.core.criterions import CELoss, ConsistencyLoss
@@ -139,12 +144,12 @@ def main() -> None:
     parser = argparse.ArgumentParser(usage=__doc__)
     parser.add_argument("data", type=Path)
     data = parser.parse_args().data / "celeba"
+    peer = theirs(data)  # first, as softbio's training tunes the whole process's allocator
     own, limit = ours(data), bare()
     print(
         f"softbio {own:.0f} images a second, {own / limit:.0%} of the bare passes' {limit:.0f}",
         flush=True,
     )
-    peer = theirs(data)
     print(f"semilearn {peer:.0f}: softbio is {own / peer:.2f} times as fast")
 
 

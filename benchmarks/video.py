@@ -22,8 +22,9 @@ from softbio.inference.sources import walk
 def write(path: Path, frames: Iterable[np.ndarray], rate: int = 30) -> Path:
     with av.open(str(path), "w") as container:
         stream = container.add_stream("libx264", rate, {"preset": "veryfast"})
-        for pixels in frames:
-            stream.height, stream.width = pixels.shape[:2]
+        for number, pixels in enumerate(frames):
+            if not number:
+                stream.height, stream.width = pixels.shape[:2]
             container.mux(stream.encode(av.VideoFrame.from_ndarray(pixels, "rgb24")))
         container.mux(stream.encode())
     return path

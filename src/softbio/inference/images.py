@@ -4,8 +4,8 @@ import functools
 import io
 import os
 import warnings
-from pathlib import Path
 
+import cv2
 import numpy as np
 from PIL import Image, ImageOps, UnidentifiedImageError
 
@@ -17,6 +17,7 @@ MAX_PIXELS = 120_000_000
 MAX_FILE_BYTES = 1 << 30
 _TOO_LARGE = f"larger than the limit of {MAX_PIXELS // 10**6} megapixels; scale it down first"
 _ORIENTATION = 0x0112
+_TURNS = {1: None, 3: cv2.ROTATE_180, 6: cv2.ROTATE_90_CLOCKWISE, 8: cv2.ROTATE_90_COUNTERCLOCKWISE}
 # Naming the formats keeps a mislabelled file away from Pillow's other plug-ins, such as EPS.
 _FORMATS = ("JPEG", "PNG", "WEBP", "TIFF", "BMP", "GIF", "PPM", "AVIF")
 
@@ -32,7 +33,7 @@ def load_image(source: ImageSource) -> np.ndarray:
     try:
         if isinstance(source, Image.Image):
             return _from_pillow(source)
-        return _from_pillow(_open(source if isinstance(source, bytes) else read_bytes(source)))
+        return _from_bytes(source if isinstance(source, bytes) else read_bytes(source))
     except UnreadableError:
         raise
     except Image.DecompressionBombError as error:
@@ -45,7 +46,7 @@ def load_image(source: ImageSource) -> np.ndarray:
 
 def read_bytes(path: str | os.PathLike[str]) -> bytes:
     try:
-        with Path(path).open("rb", buffering=0) as file:
+        with open(path, "rb", buffering=0) as file:
             if os.fstat(file.fileno()).st_size > MAX_FILE_BYTES:
                 raise UnreadableError("larger than the limit of 1 GiB for an image file")
             return file.read()
@@ -53,11 +54,26 @@ def read_bytes(path: str | os.PathLike[str]) -> bytes:
         raise UnreadableError(error.strerror or str(error)) from error
 
 
-def _open(data: bytes) -> Image.Image:
+def _from_bytes(data: bytes) -> np.ndarray:
     if not data:
         raise UnreadableError("empty file")
     formats = _with_heif() if data[4:8] == b"ftyp" else _FORMATS
-    return Image.open(io.BytesIO(data), formats=formats)
+    image = Image.open(io.BytesIO(data), formats=formats)
+    plain = image.format in ("JPEG", "MPO") and image.mode == "RGB"
+    if not plain or (orientation := _orientation(image)) not in _TURNS:
+        return _from_pillow(image)
+    # The same library and pixels as Pillow's, in half the time, as nothing is copied afterwards.
+    flags = cv2.IMREAD_COLOR_RGB | cv2.IMREAD_IGNORE_ORIENTATION
+    if (pixels := cv2.imdecode(np.frombuffer(data, np.uint8), flags)) is None:
+        return _from_pillow(image)  # which says what is wrong
+    return pixels if orientation == 1 else cv2.rotate(pixels, _TURNS[orientation])
+
+
+def _orientation(image: Image.Image) -> int:
+    """Read from the header alone, which is also the moment to refuse a picture that is too large."""
+    if image.width * image.height > MAX_PIXELS:
+        raise UnreadableError(_TOO_LARGE)
+    return image.getexif().get(_ORIENTATION, 1)
 
 
 @functools.cache
@@ -69,9 +85,7 @@ def _with_heif() -> tuple[str, ...]:
 
 
 def _from_pillow(image: Image.Image) -> np.ndarray:
-    if image.width * image.height > MAX_PIXELS:
-        raise UnreadableError(_TOO_LARGE)
-    if image.getexif().get(_ORIENTATION, 1) != 1:
+    if _orientation(image) != 1:
         image = ImageOps.exif_transpose(image)
     if image.mode.startswith(("I", "F")):  # Pillow's own conversion would clip these at 255
         pixels = np.asarray(image)

@@ -33,7 +33,7 @@ def ordered_map(work: Callable[[T], R], items: Iterable[T], threads: int) -> Ite
     try:
         for item in items:
             pending.append(pool.submit(work, item))
-            if len(pending) > threads:
+            if len(pending) > 2 * threads:
                 yield pending.popleft().result()
         while pending:
             yield pending.popleft().result()

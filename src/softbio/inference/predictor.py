@@ -71,7 +71,7 @@ class Predictor:
     ) -> Iterator[Result]:
         """A result for each image, in order, as they are ready. Unreadable ones say so."""
         work = functools.partial(self._predict_chunk, crops=crops, main_face=main_face)
-        size = 4 * BATCH if (self.crops if crops is None else crops) else 2
+        size = 8 * BATCH if (self.crops if crops is None else crops) else 2
         for results in ordered_map(work, chunks(enumerate(images), size), self.threads):
             yield from results
 

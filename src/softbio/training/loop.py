@@ -15,6 +15,7 @@ from softbio.progress import track
 from softbio.training import checkpoint
 from softbio.training.batches import Batch, Stream
 from softbio.training.curves import write_log
+from softbio.training.memory import keep_freed_memory
 from softbio.training.methods.base import Method, Stage
 from softbio.training.network import Network
 from softbio.training.settings import Recipe
@@ -32,6 +33,7 @@ _OPTIMIZERS = {
 
 def fit(method: Method) -> None:
     """Train `method.network` in place, from the run's checkpoint if it has one."""
+    keep_freed_memory()
     job, network = method.job, method.network
     recipe, accelerator = job.recipe, job.accelerator
     shard = (accelerator.process_index, accelerator.num_processes)
