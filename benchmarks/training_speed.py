@@ -82,6 +82,9 @@ def theirs(data: Path) -> float:
     from semilearn.datasets.augmentation import RandAugment
     from semilearn.datasets.cv_datasets.datasetbase import BasicDataset
 
+    for name in unused.split():
+        del sys.modules[name]
+
     class Wrapped(torch.nn.Module):
         def __init__(self) -> None:
             super().__init__()
