@@ -10,7 +10,7 @@ from softbio.training.methods import METHODS
 pytestmark = pytest.mark.usefixtures("small_teachers")
 EXTRA = {
     "fixmatch": {"batch": 8, "rate": 0.03},
-    "transfer": {"rate": 0.03, "unfreeze": 100},
+    "transfer": {"rate": 0.03, "labels": 160},
     "noisy-student": {"batch": 16},
 }
 
