@@ -2,7 +2,7 @@
 
 import contextlib
 import logging
-from collections.abc import Generator, Iterator
+from collections.abc import Generator
 from dataclasses import dataclass, field
 from typing import Any
 
@@ -113,8 +113,10 @@ def _video(source: str, predictor: Predictor, every: float) -> Generator[Window,
 
     def close() -> Window:
         nonlocal window, index, ended
-        done, tracks = window, [*ended, *tracker.tracks]
-        _add_tracks(done, (own for own in tracks if own.first_seen // every == index))
+        done = window
+        for own in (*ended, *tracker.tracks):
+            if own.number and own.probabilities and own.first_seen // every == index:
+                done.add(own.tallest, own.probabilities)
         ended, index = [own for own in ended if own.first_seen // every > index], index + 1
         window = Window(done.info, index * every, (index + 1) * every)
         return done
@@ -137,9 +139,3 @@ def _video(source: str, predictor: Predictor, every: float) -> Generator[Window,
         yield close()
     if stopped:
         raise stopped
-
-
-def _add_tracks(window: Window, tracks: Iterator[Track]) -> None:
-    for own in tracks:
-        if own.number and own.probabilities:
-            window.add(own.tallest, own.probabilities)

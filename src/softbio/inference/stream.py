@@ -24,7 +24,8 @@ _SUFFIX = ".softbio"  # marks our own pictures, so that they never replace or pa
 def find_sources(sources: Sources) -> list[str]:
     many = [sources] if isinstance(sources, str | os.PathLike | int) else sources
     found = expand(many, IMAGE_SUFFIXES + VIDEO_SUFFIXES)
-    return [s for s in found if s in many or not os.path.splitext(s)[0].endswith(_SUFFIX)]
+    named = set(many)
+    return [s for s in found if s in named or not os.path.splitext(s)[0].endswith(_SUFFIX)]
 
 
 def predict(
