@@ -14,6 +14,7 @@ from pictures import TINY, make_set, scene, table
 from PIL import Image
 
 import softbio
+from softbio.data.faces import Cutter
 from softbio.data.splits import load_split
 from softbio.inference.geometry import FACE
 from softbio.training.augment import AUGMENTATIONS
@@ -30,7 +31,6 @@ FLAGS = [
     "--rate",
     "0.003",
 ]
-STORED = Path(__file__).with_name("format-1")
 
 
 def test_a_run_learns_every_task_and_describes_itself(run):
@@ -184,6 +184,20 @@ def test_an_eye_model_trained_on_sideways_photos_works_on_photos(portrait, tmp_p
     ]
 
 
+def test_a_resumed_run_keeps_the_faces_that_it_began_with(portrait, tmp_path, monkeypatch):
+    for number in range(12):
+        photo = scene(portrait // (1 + number % 2), [(25 * number, 9 * number)])
+        (folder := tmp_path / "photos" / "ab"[number % 2]).mkdir(parents=True, exist_ok=True)
+        Image.fromarray(photo).save(folder / f"{number}.jpg")
+    options = TINY | {"steps": 2, "batch": 4, "align": True, "test_share": 0}
+    first = softbio.train(tmp_path / "photos", out=tmp_path / "run", **options)
+    (first.folder / "metrics.json").unlink()
+    cut = Cutter.__call__
+    monkeypatch.setenv("SOFTBIO_CACHE", str(tmp_path / "cache"))
+    monkeypatch.setattr(Cutter, "__call__", lambda c, p: None if "3.jpg" in p else cut(c, p))
+    assert softbio.train(out=first.folder, resume=True).metrics["images"] == first.metrics["images"]
+
+
 def test_starting_from_the_bundled_model(fairface, tmp_path):
     run = softbio.train(
         fairface, out=tmp_path, init="default", method="supervised", labels=200, steps=5
@@ -232,13 +246,14 @@ def test_augmentations_keep_shape_and_range(name):
     assert -1e-6 <= images.min() <= images.max() <= 1 + 1e-6
 
 
-def test_a_stored_format_1_run_still_opens(tmp_path):
-    shutil.copytree(STORED, tmp_path / "run")
+@pytest.mark.parametrize("format", ["format-1", "format-2"])
+def test_a_stored_run_still_opens(tmp_path, format):
+    shutil.copytree(Path(__file__).with_name(format), tmp_path / "run")
     run = softbio.train(out=tmp_path / "run", resume=True)
     make_set(tmp_path, 2)
     faces = [softbio.Predictor(run, crops=True).predict(tmp_path / f"{n}.png")[0] for n in (0, 1)]
     assert [face.gender for face in faces] == ["male", "female"]
     assert len(load_split(run.folder)) == sum(run.metrics["images"].values())
-    (tmp_path / "run/settings.json").write_text(json.dumps({"format": 2}))
+    (tmp_path / "run/settings.json").write_text(json.dumps({"format": 3}))
     with pytest.raises(softbio.SoftbioError, match="newer softbio"):
         softbio.train(out=tmp_path / "run", resume=True)

@@ -1,6 +1,10 @@
+import json
+from dataclasses import replace
+
 import pytest
 import torch
 from pictures import TINY, table
+from safetensors.torch import load_file
 from torch.nn import functional as F
 
 import softbio
@@ -8,6 +12,10 @@ from softbio.data.reading import read_dataset
 from softbio.data.samples import Dataset
 from softbio.data.splits import load_split
 from softbio.tasks import GENDER
+from softbio.training import loop
+from softbio.training.assembly import make_plan
+from softbio.training.methods.distill import Distill
+from softbio.training.settings import DEFAULT_BACKBONE, Settings
 from softbio.training.suggest import most_telling
 from softbio.training.teacher.cascade import strays
 from softbio.training.teacher.probe import fit_probe, standardise
@@ -31,6 +39,13 @@ def test_a_few_labels_do_not_spoil_a_good_prior():
     prior = (3 * truth + torch.randn(1000, 2)).softmax(dim=1)
     probe = fit_probe(GENDER, [features[:20]], truth[:20], prior[:20])
     assert accuracy(probe([features], prior), truth) >= accuracy(prior, truth) - 0.005
+
+
+def test_labels_that_agree_with_the_prior_leave_its_doubts_in_place():
+    features, truth = crowd(400, 0)
+    probe = fit_probe(GENDER, [features], truth, truth * 0.99 + 0.005)
+    doubtful = torch.tensor([[0.7, 0.3]])
+    assert 0.65 < probe([features[:1]], doubtful)[0, 0] < 0.9
 
 
 def test_labels_overrule_a_wrong_prior():
@@ -91,6 +106,58 @@ def test_suggest_round_trip(cli, shapes, tmp_path, small_teachers):
         output, unlabeled=shapes.parent, out=tmp_path / "b", **TINY | {"steps": 2}
     )
     assert second.metrics["images"]["unlabelled"] == 233
+
+
+def test_the_student_learns_the_features_and_the_run_keeps_none(shapes, tmp_path, small_teachers):
+    options = TINY | {"method": "distill", "task": "gender", "labels": 40, "batch": 16}
+    softbio.train(shapes, out=tmp_path, **options | {"steps": 150})
+    losses = [float(row["loss"]) for row in table((tmp_path / "log.csv").read_text())]
+    assert min(losses) < 0.8  # a projection that learned nothing would score 1 by itself
+    assert set(load_file(tmp_path / "teacher.safetensors")) == {"targets", "weights"}
+    assert b"projection" not in (tmp_path / "model.onnx").read_bytes()
+
+
+def test_a_format_1_run_resumes_with_its_recipe(shapes, tmp_path, small_teachers, monkeypatch):
+    options = TINY | {"method": "distill", "task": "gender", "labels": 40, "batch": 16}
+    seed = loop._seed
+
+    def interrupt(own, step, rank):
+        if step == 21:
+            raise KeyboardInterrupt
+        seed(own, step, rank)
+
+    with monkeypatch.context() as patch, pytest.raises(KeyboardInterrupt):
+        patch.setattr(Distill, "recipe", replace(Distill.recipe, features=False))
+        whole = softbio.train(shapes, out=tmp_path / "whole", **options)
+        patch.setattr(loop, "_seed", interrupt)
+        softbio.train(shapes, out=tmp_path / "old", **options)
+    file = tmp_path / "old/settings.json"
+    stored = json.loads(file.read_text()) | {"format": 1}
+    del stored["recipe"]
+    file.write_text(json.dumps(stored))
+    resumed = softbio.train(out=file.parent, resume=True)
+    assert resumed.model.read_bytes() == whole.model.read_bytes()
+    file.write_text(json.dumps(stored | {"backbone": None, "pretrained": True, "steps": None}))
+    settings, _, recipe = Settings.load(file.parent)
+    plan = make_plan(settings, recipe)
+    assert (plan.architecture.backbone, plan.recipe.steps) == (DEFAULT_BACKBONE, 1500)
+
+
+def test_frozen_layers_stay_as_they_were(shapes, tmp_path, small_teachers, monkeypatch):
+    monkeypatch.setattr(Distill, "recipe", replace(Distill.recipe, frozen=2))
+    options = TINY | {"method": "distill", "task": "gender", "labels": 40, "batch": 16}
+    runs = [softbio.train(shapes, out=tmp_path / str(n), **options | {"steps": n}) for n in (1, 9)]
+    early, late = (load_file(run.folder / "checkpoint.safetensors") for run in runs)
+    same = {name.rpartition(".")[0] for name in early if early[name].equal(late[name])}
+    moved = {name.rpartition(".")[0] for name in early if not early[name].equal(late[name])}
+    first = {f"module.method.network.backbone.conv1.{layer}" for layer in (0, 1)}
+    assert {name for name in same - moved if "backbone" in name} == first
+
+
+def test_only_the_default_backbone_is_partly_frozen():
+    assert make_plan(Settings()).recipe.frozen
+    for options in ({"backbone": "resnet18"}, {"pretrained": False}, {"init": "tiny"}):
+        assert not make_plan(Settings(**options)).recipe.frozen
 
 
 def test_a_run_that_gained_nothing_says_so():

@@ -39,6 +39,9 @@ class Cutter:
             return None
         return self.crop.align(image, found.landmarks[found.main_face(*image.shape[:2])])
 
+    def or_blank(self, face: np.ndarray | None) -> np.ndarray:
+        return np.zeros((self.crop.height, self.crop.width, 3), np.uint8) if face is None else face
+
     def resized(self, size: int) -> "Cutter":
         return replace(self, crop=self.crop.resized(size))
 
@@ -73,13 +76,12 @@ class Faces:
         return pixels
 
     def _write(self, target: os.PathLike[str], cutter: Cutter, paths: Sequence[str]) -> None:
-        blank = np.zeros(self.shape[1:], np.uint8)
         batches = list(chunks(paths, 64))
         cut = ordered_map(lambda some: [cutter(path) for path in some], batches, cores())
         found = bytearray()
         with open(target, "wb") as file:
             for faces in track(cut, "Cutting faces", len(batches)):
-                file.write(np.stack([blank if face is None else face for face in faces]).data)
+                file.write(np.stack([cutter.or_blank(face) for face in faces]).data)
                 found += bytes(face is not None for face in faces)
             file.write(found)
 

@@ -17,7 +17,7 @@ from softbio.training.methods.base import Method
 from softbio.training.model_file import load_network
 from softbio.training.network import Architecture, Network
 from softbio.training.preparation import Prepared
-from softbio.training.settings import DEFAULT_BACKBONE, DEFAULT_SIZE, Recipe, Settings
+from softbio.training.settings import DEFAULT_SIZE, Recipe, Settings
 
 PAPER_SIZE = 144
 INIT_RATE = 0.25  # a trained model needs a gentler start than ImageNet weights do
@@ -28,21 +28,24 @@ MIN_STEPS = 300  # but not before this
 @dataclass(frozen=True)
 class Plan:
     method: type[Method]
+    base: Recipe  # the method's, before the settings change it
     recipe: Recipe
     architecture: Architecture
     size: int
     start: Network | None
 
 
-def make_plan(settings: Settings) -> Plan:
+def make_plan(settings: Settings, base: Recipe | None = None) -> Plan:
+    """`base` is the recipe that a resumed run began with."""
     method = find_method(settings.method)
     for option, owner in (("teacher", "mimic"), ("unfreeze", "transfer")):
         if getattr(settings, option) and settings.method != owner:
             raise SoftbioError(f"--{option} goes with --method {owner}")
     if settings.method == "mimic" and not settings.teacher:
         raise SoftbioError("--method mimic needs a model to learn from: give --teacher")
-    recipe, start = method.recipe, None
-    backbone = settings.backbone or DEFAULT_BACKBONE
+    base = base or _base_recipe(method, settings)
+    recipe, start = base, None
+    backbone = settings.backbone or base.backbone
     size = PAPER_SIZE if backbone == PAPER else DEFAULT_SIZE
     if settings.init:
         if settings.backbone:
@@ -50,15 +53,21 @@ def make_plan(settings: Settings) -> Plan:
         start, info = load_network(settings.init)
         backbone, size = start.architecture.backbone, max(info.crop.height, info.crop.width)
         recipe = replace(recipe, rate=recipe.rate * INIT_RATE)
-    elif backbone == PAPER or not settings.pretrained:
-        recipe = method.from_scratch or recipe
     if backbone == PAPER:
         recipe = replace(recipe, augment="paper")
     given = {name: getattr(settings, name) for name in ("steps", "batch", "rate", "augment")}
     recipe = replace(recipe, **{name: value for name, value in given.items() if value})
     central = find_augmentation(recipe.augment).central
     architecture = Architecture(backbone, central, recipe.single_logit)
-    return Plan(method, recipe, architecture, settings.size or size, start)
+    return Plan(method, base, recipe, architecture, settings.size or size, start)
+
+
+def _base_recipe(method: type[Method], settings: Settings) -> Recipe:
+    if settings.init:
+        return method.recipe
+    if settings.backbone == PAPER or not settings.pretrained:
+        return method.from_scratch or method.recipe
+    return method.recipe if settings.backbone else method.preferred or method.recipe
 
 
 def make_network(plan: Plan, settings: Settings, prepared: Prepared) -> Network:

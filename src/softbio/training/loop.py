@@ -51,7 +51,7 @@ def fit(method: Method) -> None:
         if done > last:
             continue
         method.begin(number)
-        optimizer = _optimizer(network, recipe)
+        optimizer = _optimizer(method, recipe)
         if done > first:
             log = checkpoint.load(path, state, optimizer)
         streams = (
@@ -100,8 +100,8 @@ def _seed(*parts: int) -> None:
         torch.cuda.manual_seed(seed)
 
 
-def _optimizer(network: nn.Module, recipe: Recipe) -> torch.optim.Optimizer:
-    trained = [p for p in network.parameters() if p.requires_grad]
+def _optimizer(method: Method, recipe: Recipe) -> torch.optim.Optimizer:
+    trained = [p for p in method.parameters() if p.requires_grad]
     groups = [
         {"params": [p for p in trained if p.ndim > 1], "weight_decay": recipe.weight_decay},
         {"params": [p for p in trained if p.ndim <= 1], "weight_decay": 0.0},

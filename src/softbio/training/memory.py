@@ -3,7 +3,7 @@
 import ctypes
 import platform
 
-_TRIM_THRESHOLD, _MMAP_THRESHOLD = -1, -3
+_TRIM_THRESHOLD, _MMAP_MAX = -1, -4
 
 
 def keep_freed_memory() -> None:
@@ -11,4 +11,4 @@ def keep_freed_memory() -> None:
     if platform.libc_ver()[0] == "glibc":
         allocator = ctypes.CDLL(None)
         allocator.mallopt(_TRIM_THRESHOLD, 1 << 30)
-        allocator.mallopt(_MMAP_THRESHOLD, 64 << 20)
+        allocator.mallopt(_MMAP_MAX, 0)

@@ -57,6 +57,7 @@ class Network(nn.Module):
                 f"{name} cannot take images of {self.shape[1]}×{self.shape[0]} "
                 f"({first_line(error)}); choose another --size"
             ) from error
+        self.width: int = width
         sizes = [
             1 if architecture.single_logit and size == 2 else size for size in self.heads.sizes
         ]
@@ -87,6 +88,8 @@ class Network(nn.Module):
         logits = [linear(features) for linear in self.linears]
         return [torch.cat([z, z * 0], dim=1) if int(z.shape[1]) == 1 else z for z in logits]
 
+    def describe(self, images: Tensor) -> Tensor:
+        return self.backbone(self.normalise(images).contiguous(memory_format=torch.channels_last))
+
     def forward(self, images: Tensor) -> Tensor:
-        inputs = self.normalise(images).contiguous(memory_format=torch.channels_last)
-        return torch.cat(self.classify(self.backbone(inputs)), dim=1).float()
+        return torch.cat(self.classify(self.describe(images)), dim=1).float()

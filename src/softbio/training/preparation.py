@@ -2,6 +2,7 @@
 
 import logging
 from collections import Counter
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 
 from softbio.data.faces import Cutter, Faces
@@ -9,7 +10,7 @@ from softbio.data.fingerprints import fingerprint_all
 from softbio.data.framing import measure_crop
 from softbio.data.reading import announce
 from softbio.data.samples import Dataset, labelled_tasks, make_task
-from softbio.data.splits import HELD_OUT, Entry, hold_out, reveal_labels
+from softbio.data.splits import Entry, hold_out, reveal_labels
 from softbio.errors import SoftbioError
 from softbio.inference.detector import Detector
 from softbio.inference.geometry import Crop
@@ -29,7 +30,14 @@ class Prepared:
     faults: int  # how many of those were unreadable, or missing from the user's own list
 
 
-def prepare(dataset: Dataset, settings: Settings, size: int, needs_labels: bool) -> Prepared:
+def prepare(
+    dataset: Dataset,
+    settings: Settings,
+    size: int,
+    needs_labels: bool,
+    earlier: Sequence[dict[str, str]] = (),
+) -> Prepared:
+    """`earlier` is the stored split of a run that is being resumed."""
     announce(dataset)
     names = (
         list(dict.fromkeys(settings.tasks)) or labelled_tasks(dataset.samples) or ["gender", "age"]
@@ -53,8 +61,13 @@ def prepare(dataset: Dataset, settings: Settings, size: int, needs_labels: bool)
     else:
         cutter = Cutter(measure_crop(paths, [prints[path] for path in paths], size, detector))
     faces = Faces(cutter, [sample.path for sample in samples], [mark.digest for mark in marks])
+    # Another release or processor may judge a doubtful face otherwise; a run keeps its first verdict.
+    kept = {row["digest"]: True for row in earlier if row["role"] != "excluded"}
+    kept = {row["digest"]: False for row in earlier} | kept
     faceless = {
-        row for row, e in enumerate(entries) if not faces.found[row] and e.role not in HELD_OUT
+        row
+        for row, e in enumerate(entries)
+        if e.role == "unlabelled" and not kept.get(e.digest.hex(), faces.found[row])
     }
     entries = [
         replace(e, role="excluded") if row in faceless else e for row, e in enumerate(entries)

@@ -14,7 +14,7 @@ from accelerate import Accelerator
 
 from softbio.data.reading import Data, as_list, read_dataset
 from softbio.data.samples import Dataset, Sample
-from softbio.data.splits import TRAINING, save_split, signature
+from softbio.data.splits import SPLIT_FILE, TRAINING, load_split, save_split, signature
 from softbio.errors import SoftbioError
 from softbio.evaluation.scoring import evaluate
 from softbio.files import PathLike, write_json
@@ -29,7 +29,7 @@ from softbio.training.loop import fit
 from softbio.training.methods.base import Method
 from softbio.training.model_file import write_model
 from softbio.training.preparation import Prepared, prepare
-from softbio.training.settings import Settings, flag
+from softbio.training.settings import Recipe, Settings, flag
 from softbio.training.verdict import doubts
 
 log = logging.getLogger(__name__)
@@ -72,16 +72,17 @@ def train(
         **{name: value for name, value in options.items() if value is not None},
     )
     accelerator = _accelerator()
-    settings, started_on = _open(folder, asked, resume)
+    settings, started_on, recipe = _open(folder, asked, resume)
     if (folder / METRICS).exists() and (folder / "model.onnx").exists():
         return Run(folder, json.loads((folder / METRICS).read_text(encoding="utf-8")))
-    plan = make_plan(settings)
+    plan = make_plan(settings, recipe)
     accelerator.wait_for_everyone()
     with accelerator.main_process_first():  # the others then find the caches full
         dataset = read_dataset(
             data if isinstance(data, Dataset) else settings.data, settings.unlabeled
         )
-        prepared = prepare(dataset, settings, plan.size, plan.method.needs_labels)
+        earlier = load_split(folder) if started_on and (folder / SPLIT_FILE).exists() else []
+        prepared = prepare(dataset, settings, plan.size, plan.method.needs_labels, earlier)
         names = [own.name for own in prepared.tasks]
         current = signature(prepared.entries, names)
         if started_on not in (None, current):
@@ -91,7 +92,7 @@ def train(
         network = make_network(plan, settings, prepared).place(accelerator.device)
         job = make_job(plan, settings, prepared, network, folder, accelerator)
         if accelerator.is_main_process:
-            settings.save(folder, current)
+            settings.save(folder, current, plan.base)
             save_split(folder, prepared.entries, names)
             write_csv(folder / "skipped.csv", ("path", "reason"), prepared.skipped)
         method = plan.method(job, network)
@@ -109,22 +110,24 @@ def _accelerator() -> Accelerator:
     return Accelerator(mixed_precision="bf16" if halved else "no", cpu=cpu)
 
 
-def _open(folder: Path, asked: Settings, resume: bool) -> tuple[Settings, str | None]:
-    """The settings to run with, and the signature of the data if the run has already begun."""
+def _open(
+    folder: Path, asked: Settings, resume: bool
+) -> tuple[Settings, str | None, Recipe | None]:
+    """The settings to run with and, if the run has begun, its data's signature and its recipe."""
     if resume and (folder / stored.FILE).exists():
-        settings, started_on = Settings.load(folder)
+        settings, started_on, recipe = Settings.load(folder)
         for name in asked.differences(Settings()):
             if name in asked.differences(settings):
                 was = getattr(settings, name)
                 raise SoftbioError(
                     f"{folder} began with {flag(name)} {was}; keep that, or use a new --out"
                 )
-        return settings, started_on
+        return settings, started_on, recipe
     if folder.exists() and (folder.is_file() or any(folder.glob("[!.]*"))):
         cure = "add --resume to go on with it, or " if (folder / stored.FILE).exists() else ""
         raise SoftbioError(f"{folder} already exists; {cure}choose another --out")
     asked.check()
-    return asked, None
+    return asked, None, None
 
 
 def _finish(method: Method, prepared: Prepared) -> None:

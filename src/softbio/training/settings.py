@@ -8,7 +8,7 @@ from softbio.errors import SoftbioError
 from softbio.files import write_json
 from softbio.inference.geometry import REGIONS
 
-FORMAT = 1
+FORMAT = 2
 FILE = "settings.json"
 DEFAULT_BACKBONE = "mobilenetv3_small_100.lamb_in1k"
 DEFAULT_SIZE = 128
@@ -22,6 +22,32 @@ _LIMITS = {
     "test_share": (0, 0.9),
     "calibration_share": (0, 0.9),
     "unfreeze": (1, 10**4),
+}
+
+
+@dataclass(frozen=True)
+class Recipe:
+    steps: int = 1000
+    batch: int = 32
+    labelled: int = 1  # each step takes this many batches of labelled images,
+    unlabelled: int = 0  # and this many from the pool
+    optimizer: str = "adamw"
+    rate: float = 1e-3
+    weight_decay: float = 0.0
+    clip: float | None = None  # the greatest norm of the gradient
+    average: float | None = None  # decay of the moving average of weights that is shipped
+    augment: str = "light"
+    dropout: float = 0.0
+    drop_path: float = 0.0
+    single_logit: bool = False
+    backbone: str = DEFAULT_BACKBONE
+    frozen: int = 0  # how many of the backbone's first layers and blocks `distill` leaves alone
+    features: bool = False  # whether `distill` teaches the fast teacher's features too
+
+
+# Format 1 did not store a run's recipe. Only this method's has changed since.
+_FORMAT_1_RECIPES = {
+    "distill": Recipe(steps=1500, batch=128, labelled=0, unlabelled=1, weight_decay=0.05, clip=5.0)
 }
 
 
@@ -62,19 +88,21 @@ class Settings:
         names = [field.name for field in fields(self)]
         return [name for name in names if getattr(self, name) != getattr(other, name)]
 
-    def save(self, run: Path, signature: str) -> None:
-        write_json(run / FILE, {"format": FORMAT, "signature": signature, **asdict(self)})
+    def save(self, run: Path, signature: str, recipe: Recipe) -> None:
+        start = {"format": FORMAT, "signature": signature, "recipe": asdict(recipe)}
+        write_json(run / FILE, start | asdict(self))
 
     @classmethod
-    def load(cls, run: Path) -> tuple["Settings", str]:
-        """A run's settings, and the signature of the data that it was started on."""
+    def load(cls, run: Path) -> tuple["Settings", str, Recipe | None]:
+        """A run's settings, and the signature of the data and the recipe that it began with."""
         try:
             stored = json.loads((run / FILE).read_text(encoding="utf-8"))
             if stored.pop("format") > FORMAT:
                 raise SoftbioError(f"{run} was written by a newer softbio; upgrade to open it")
-            signature = stored.pop("signature")
+            signature, own = stored.pop("signature"), stored.pop("recipe", None)
+            recipe = Recipe(**own) if own else _FORMAT_1_RECIPES.get(stored["method"])
             values = {k: tuple(v) if isinstance(v, list) else v for k, v in stored.items()}
-            return cls(**values), signature  # type: ignore[arg-type]
+            return cls(**values), signature, recipe  # type: ignore[arg-type]
         except (FileNotFoundError, NotADirectoryError) as error:
             raise SoftbioError(f"{run} is not a run folder: it has no {FILE}") from error
         except (ValueError, KeyError, TypeError) as error:
@@ -83,20 +111,3 @@ class Settings:
 
 def flag(name: str) -> str:
     return {"data": "DATA", "tasks": "--task"}.get(name, "--" + name.replace("_", "-"))
-
-
-@dataclass(frozen=True)
-class Recipe:
-    steps: int = 1000
-    batch: int = 32
-    labelled: int = 1  # each step takes this many batches of labelled images,
-    unlabelled: int = 0  # and this many from the pool
-    optimizer: str = "adamw"
-    rate: float = 1e-3
-    weight_decay: float = 0.0
-    clip: float | None = None  # the greatest norm of the gradient
-    average: float | None = None  # decay of the moving average of weights that is shipped
-    augment: str = "light"
-    dropout: float = 0.0
-    drop_path: float = 0.0
-    single_logit: bool = False

@@ -30,7 +30,7 @@ def suggest(run: PathLike, n: int, output: PathLike) -> list[str]:
     check_suffix(output, ".csv")
     folder, table = Path(run), Path(output)
     sheet = table.with_name(f"{table.stem}-sheet.jpg")
-    settings, _ = Settings.load(folder)
+    settings = Settings.load(folder)[0]
     info = Predictor(folder).model.info
     if table.exists():
         raise SoftbioError(f"{table} exists and may hold your labels; choose another --output")

@@ -37,9 +37,8 @@ class Method(nn.Module):
     """Turns a labelled and an unlabelled batch into a loss. Its buffers are checkpointed."""
 
     recipe: ClassVar[Recipe] = Recipe()
-    from_scratch: ClassVar[Recipe | None] = (
-        None  # for a backbone with random weights, if it differs
-    )
+    from_scratch: ClassVar[Recipe | None] = None  # for a backbone with random weights
+    preferred: ClassVar[Recipe | None] = None  # for when the choice of backbone is left to it
     needs_labels: ClassVar[bool] = True
 
     def __init__(self, job: Job, network: Network) -> None:

@@ -90,8 +90,7 @@ class Features:
         return self._encoder.create().eval().to(self._device, self._dtype)
 
     def _cut(self, row: int) -> np.ndarray:
-        face = self._cutter(self._paths[row])
-        assert face is not None  # rows without a face were left out of the run
+        face = self._cutter.or_blank(self._cutter(self._paths[row]))
         return cv2.resize(face, (self._encoder.size,) * 2)
 
     @torch.no_grad()

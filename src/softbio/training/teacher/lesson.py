@@ -51,6 +51,12 @@ def load_lesson(path: Path) -> Lesson:
         raise SoftbioError(f"{path} is damaged; delete it and --resume makes it again") from problem
 
 
+def fast_features(job: Job, rows: Tensor) -> Tensor:
+    """Each with a mean of 0 and a spread of 1. They stay in the private cache, not in the run."""
+    features = Features(FAST, job.cutter, job.paths, job.digests, job.device)(rows)
+    return standardise(features, features).mul_(features.shape[1] ** 0.5).half()
+
+
 def _teach(job: Job, network: Network) -> Lesson:
     labels, heads = job.targets.cpu(), network.heads
     if all(part.any(dim=1).all() for part in heads.split(labels[job.pool.cpu()])):
@@ -82,7 +88,7 @@ def _errors(job: Job, network: Network, rows: Tensor, answers: Answers) -> dict[
     """Leave-one-out error on the labels: the teacher's, and the untrained student's as a probe."""
 
     def embed(some: Tensor) -> Tensor:
-        return network.backbone(network.normalise(network.centre(job.pixels[some])))
+        return network.describe(network.centre(job.pixels[some]))
 
     network.eval()
     errors = {}

@@ -18,6 +18,7 @@ from softbio.training.temperature import best_scale
 _STRENGTHS = (0.0, 0.3, 1.0, 3.0)  # of a set of features, against noise of 1 in the labels
 _SEARCH_ROWS = 400
 _SHARPNESS = 5.0  # what usually turns regressed class scores into logits
+_LEAST = 0.005  # probability
 # Errors in age grow with age, and are about even on this scale.
 _AGE_SCALE = (torch.from_numpy(YEARS) + 2.0).sqrt().float()
 _AGE_SPREAD = 0.5
@@ -42,7 +43,7 @@ class Probe:
         blocks = _blocks(features, start)
         parts = self.weights.split([block.shape[1] for block in blocks])
         change = sum(b @ w * s**0.5 for b, w, s in zip(blocks, parts, self.strengths, strict=True))
-        return _decode(self.task, start + change, self.spread)
+        return _decode(self.task, start + change, self.spread, prior is not None)
 
 
 def fit_probe(
@@ -61,9 +62,11 @@ def fit_probe(
     if task == AGE:  # ten imagined labels keep the spread sensible when real ones are few
         squares = (unseen - wanted).square().sum() + 10 * _AGE_SPREAD**2
         spread = float(squares / (len(wanted) + 10)) ** 0.5
-    else:
+    elif prior is None:
         spread = best_scale(unseen, targets * root**2, _SHARPNESS)
-    return Probe(task, strengths, weights, spread, _decode(task, unseen, spread))
+    else:
+        spread = best_scale(_logarithms(unseen), targets * root**2)
+    return Probe(task, strengths, weights, spread, _decode(task, unseen, spread, prior is not None))
 
 
 def doubt(task: Task, probabilities: Tensor) -> Tensor:
@@ -91,9 +94,14 @@ def _encode(task: Task, probabilities: Tensor) -> Tensor:
     return probabilities - 1 / len(task.classes)
 
 
-def _decode(task: Task, values: Tensor, spread: float) -> Tensor:
+def _logarithms(values: Tensor) -> Tensor:
+    return (values + 1 / values.shape[1]).clamp(_LEAST, 1).log()
+
+
+def _decode(task: Task, values: Tensor, spread: float, from_prior: bool) -> Tensor:
     if task != AGE:
-        return (values * spread).softmax(dim=1)
+        # A corrected prior is still a probability. Read as a logit, its doubts would be lost.
+        return ((_logarithms(values) if from_prior else values) * spread).softmax(dim=1)
     # Half the spread is left for the student, whose own errors widen what it learns.
     distance = (_AGE_SCALE - _AGE_SCALE[30] - values) / max(0.5 * spread, 0.15)
     return (-0.5 * distance**2 - _AGE_SCALE.log()).softmax(dim=1)
