@@ -15,14 +15,13 @@ from torch.utils.data import DataLoader
 
 from recipes.detector import photos
 from recipes.detector.crops import Batches
+from recipes.detector.export import export
 from recipes.detector.loss import detection_loss
-from recipes.detector.network import FaceNetwork, YuNetOutputs
+from recipes.detector.network import FaceNetwork
 from softbio.files import atomic
-from softbio.inference.detector import OUTPUTS
 from softbio.inference.parallel import cores
 from softbio.training import checkpoint
 from softbio.training.degrade import degrade, recolour
-from softbio.training.model_file import to_onnx
 
 RATE = 6e-3
 
@@ -80,11 +79,8 @@ def main() -> None:
             shown = " ".join(f"{loss:.3f}" for loss in losses.tolist())
             print(f"step {step}, {time.monotonic() - began:.0f} s: score, box, points {shown}")
 
-    example = torch.zeros(1, 3, 64, 96)
-    free = {2: "height", 3: "width"}
-    model = to_onnx(YuNetOutputs(network.cpu()), example, "input", OUTPUTS, free)
     with atomic(args.out / "detector.onnx") as partial:
-        partial.write_bytes(model.SerializeToString())
+        partial.write_bytes(export(network, batches[0][0]))
 
 
 if __name__ == "__main__":

@@ -1,4 +1,4 @@
-"""The detector's network: YuNet's inputs and outputs around a body that suits CPU runtimes.
+"""The detector's network: YuNet's outputs on a body that suits CPU runtimes.
 
 YuNet spends most of its time moving large early feature maps through memory. This one shrinks
 the picture by four at once, and does its work at strides 8 to 32.
@@ -51,8 +51,7 @@ class FaceNetwork(nn.Module):
             nn.init.normal_(head.weight, std=0.01)
             head.bias.data = torch.tensor([-5.0, 0.5, 0.5, 1.2, 1.4, *[0.5] * 10])
 
-    def forward(self, x: Tensor) -> list[Tensor]:
-        """BGR from 0 to 255 in; per stride, [batch, cells, logit + 4 box + 10 landmarks] out."""
+    def maps(self, x: Tensor) -> list[Tensor]:
         maps = []
         for stage in self.stages:
             x = stage(x)
@@ -62,20 +61,9 @@ class FaceNetwork(nn.Module):
                 above = F.interpolate(self.down[level](maps[level + 1]), scale_factor=2.0)
                 maps[level] = maps[level] + above
             maps[level] = self.mix[level](maps[level])
-        return [
-            head(x).flatten(2).transpose(1, 2) for head, x in zip(self.heads, maps, strict=True)
-        ]
-
-
-class YuNetOutputs(nn.Module):
-    """YuNet's score is the root of two outputs' product. Here both are the one score."""
-
-    def __init__(self, network: FaceNetwork) -> None:
-        super().__init__()
-        self.network = network
+        return maps
 
     def forward(self, x: Tensor) -> list[Tensor]:
-        levels = self.network(x)
-        scores = [level[..., :1].sigmoid() for level in levels]
-        boxes, points = [level[..., 1:5] for level in levels], [level[..., 5:] for level in levels]
-        return [*scores, *(score.clone() for score in scores), *boxes, *points]
+        """BGR from 0 to 255 in; per stride, [batch, cells, logit + 4 box + 10 landmarks] out."""
+        pairs = zip(self.heads, self.maps(x), strict=True)
+        return [head(level).flatten(2).transpose(1, 2) for head, level in pairs]

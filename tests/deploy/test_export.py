@@ -3,6 +3,7 @@ import json
 import sys
 
 import numpy as np
+import onnx
 import pytest
 from pictures import TINY
 
@@ -47,6 +48,12 @@ def test_a_bad_export_is_refused(cli, run, shapes, tmp_path, monkeypatch, data, 
     done = cli("export", run.folder, "--out", tmp_path, *["--data", shapes, "--crops"] * data)
     assert (done.code, list(tmp_path.iterdir())) == (2, [])
     assert f"the limit is {limit}" in done.err
+
+
+def test_int8_scales_colours_a_row_at_a_time(classifier, tmp_path):
+    graph = onnx.load(softbio.export(classifier, int8=True, out=tmp_path).path).graph
+    shapes = [tuple(tensor.dims) for tensor in graph.initializer]
+    assert (shapes.count((1, 3, 1, 32)), shapes.count((1, 3, 1, 1))) == (2, 0)
 
 
 def test_a_model_with_no_run_needs_data(cli):

@@ -6,7 +6,7 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from softbio.inference.detector import _spans
+from softbio.inference.detector import _merge, _spans
 from softbio.inference.geometry import FACE, Crop, iou
 
 seeded = settings(derandomize=True, deadline=None, database=None)
@@ -51,3 +51,14 @@ def test_tiles_cover_the_picture(length, tile):
     assert (spans[0][0], spans[-1][1]) == (0, length)
     assert all(stop - start <= tile for start, stop in spans)
     assert all(spans[i][1] - spans[i + 1][0] >= 128 for i in range(len(spans) - 1))
+
+
+def test_candidates_merge_into_one_face_each_however_many_there_are():
+    faces = np.zeros((150, 2, 15))
+    faces[..., 1:5] = (
+        np.array([[0, 0, 40, 40], [2, 0, 42, 40]]) + 100 * np.arange(150)[:, None, None]
+    )
+    faces[..., 0] = np.linspace(0.95, 0.6, 150)[:, None]
+    merged = _merge(faces.reshape(-1, 15))
+    assert merged[:, 0] == pytest.approx(faces[:, 0, 0])
+    assert merged[:, 1] == pytest.approx(1 + 100 * np.arange(150))

@@ -18,42 +18,13 @@ def to_onnx(model: Model, target: Path, faces: np.ndarray | None) -> None:
         shutil.copyfile(model.path, target)
         return
     with needs_extra("train"):
-        import onnx
-        import onnxruntime
-        from onnxruntime import quantization
-
+        from softbio.deploy.int8 import quantise
         from softbio.training.model_file import serialise
 
-    batches = chunks(faces, 8)
-
-    class Reader(quantization.CalibrationDataReader):
-        def get_next(self) -> dict[str, np.ndarray] | None:
-            return next(({INPUT: np.stack(batch)} for batch in batches), None)
-
-    options = onnxruntime.SessionOptions()  # to fold batch norm first
-    options.graph_optimization_level = onnxruntime.GraphOptimizationLevel.ORT_ENABLE_BASIC
-    options.optimized_model_filepath = str(folded := target.with_name("folded.onnx"))
-    onnxruntime.InferenceSession(
-        model.path.read_bytes(), options, providers=["CPUExecutionProvider"]
-    )
-    logging.disable(logging.WARNING)  # it advises on the root logger to do what was just done
-    try:
-        quantization.quantize_static(
-            folded,
-            target,
-            Reader(),
-            per_channel=True,
-            op_types_to_quantize=["Conv", "Relu", "Add"],
-            activation_type=quantization.QuantType.QUInt8,
-            extra_options={"CalibMovingAverage": True, "CalibMovingAverageConstant": 0.1},
-        )
-    finally:
-        logging.disable(logging.NOTSET)
-    folded.unlink()
+    feeds = ({INPUT: np.stack(batch)} for batch in chunks(faces, 8))
+    graph = quantise(model.path.read_bytes(), feeds)
     training = {key: value for key, value in model.info.training.items() if key != "architecture"}
-    target.write_bytes(
-        serialise(onnx.load(target), replace(model.info, training=training | {"int8": True}))
-    )
+    target.write_bytes(serialise(graph, replace(model.info, training=training | {"int8": True})))
 
 
 def to_openvino(model: Model, target: Path, faces: np.ndarray | None) -> None:

@@ -1,5 +1,6 @@
 """Find faces and five landmarks with the bundled detector, or any file with YuNet's outputs."""
 
+import functools
 from collections.abc import Iterator
 from dataclasses import dataclass
 from pathlib import Path
@@ -25,6 +26,7 @@ TILE = 1088  # bounds the memory that one pass takes
 
 CERTAIN = 0.85  # a candidate with a lower score is looked at again
 MOST_SECOND_LOOKS = 100
+_MERGED_AT_ONCE = 64
 _SECOND_CHANCE = 0.7  # of the threshold: the least score that earns one
 _LOOK = Crop(96, 96, ((0.5, 0.2), (0.5, 0.8)))  # where the top and bottom of its box go
 
@@ -55,7 +57,7 @@ class Detector:
         if not set(OUTPUTS) <= {output.name for output in self._session.get_outputs()}:
             raise SoftbioError(f"{self.path} is not a face detector with YuNet's outputs")
         image = self._session.get_inputs()[0]
-        self._input = image.name
+        self._input, self._takes_bytes = image.name, image.type == "tensor(uint8)"
         self._fixed = tuple(image.shape[2:]) if isinstance(image.shape[2], int) else None
 
     def __call__(self, image: np.ndarray, threshold: float | None = None) -> Detections:
@@ -81,9 +83,8 @@ class Detector:
 
     def _second_look(self, image: np.ndarray, box: np.ndarray) -> float:
         """The score of the same place, mirrored and at a set size. A chance pattern seldom lasts."""
-        points = box.reshape(2, 2).mean(axis=0) + np.array([[0, -0.5], [0, 0.5]]) * (
-            box[3] - box[1]
-        )
+        middle = (box[0] + box[2]) / 2
+        points = np.array([[middle, box[1]], [middle, box[3]]])
         faces = self._search(cv2.flip(_LOOK.align(image, points), 1), 0.1)
         central = np.abs((faces[:, 1:3] + faces[:, 3:5]) / 2 - _LOOK.width / 2).max(axis=1) < 12
         return faces[central, 0].max(initial=0)
@@ -94,6 +95,9 @@ class Detector:
         for top, bottom in _spans(height, tile_height):
             for left, right in _spans(width, tile_width):
                 faces = self._search(image[top:bottom, left:right], threshold)
+                if (bottom - top, right - left) == (height, width):
+                    yield faces
+                    continue
                 faces[:, 1::2] += left
                 faces[:, 2::2] += top
                 # A face that a seam cuts is whole in the next tile, or at the next level.
@@ -106,23 +110,29 @@ class Detector:
         """Candidates as rows of score, box and landmarks: [n, 15]."""
         height, width = image.shape[:2]
         rows, columns = self._fixed or (-(-height // 32) * 32, -(-width // 32) * 32)
-        planes = np.zeros((1, 3, rows, columns), np.float32)
-        for channel, plane in enumerate(reversed(cv2.split(image))):  # YuNet takes BGR
-            planes[0, channel, :height, :width] = plane
-        outputs = self._session.run(OUTPUTS, {self._input: planes})
-        found = [np.empty((0, 15), np.float32)]
-        for level, stride in enumerate(STRIDES):
-            face, present, box, points = (output[0] for output in outputs[level :: len(STRIDES)])
-            squared = face * present
-            cells = np.flatnonzero(squared >= threshold**2)
-            if len(cells):
-                corner = np.stack(np.divmod(cells, columns // stride)[::-1], axis=1)
-                centre, half = corner + box[cells, :2], np.exp(box[cells, 2:]) / 2
-                places = np.hstack(
-                    [centre - half, centre + half, points[cells] + np.tile(corner, 5)]
-                )
-                found.append(np.hstack([np.sqrt(squared[cells]), places * stride]))
-        return np.concatenate(found)
+        if (rows, columns) != (height, width):
+            image = cv2.copyMakeBorder(image, 0, rows - height, 0, columns - width, 0)
+        # The bundled detector takes the picture as it is, and YuNet takes planes of BGR.
+        batch = image[None] if self._takes_bytes else np.array([cv2.split(image)[::-1]], np.float32)
+        outputs = self._session.run(OUTPUTS, {self._input: batch})
+        face, present, box, points = (
+            np.concatenate(outputs[start : start + len(STRIDES)], axis=1)[0]
+            for start in range(0, len(OUTPUTS), len(STRIDES))
+        )
+        scores = np.sqrt(face * present)
+        cells = np.flatnonzero(scores >= threshold)
+        centre, half = box[cells, :2], np.exp(box[cells, 2:]) / 2
+        places = np.concatenate([centre - half, centre + half, points[cells]], axis=1)
+        grid = _grid(rows, columns)[cells, None]
+        places = (places.reshape(-1, 7, 2) + grid[..., :2]) * grid[..., 2:]
+        return np.concatenate([scores[cells], places.reshape(-1, 14)], axis=1, dtype=float)
+
+
+@functools.lru_cache(maxsize=32)
+def _grid(rows: int, columns: int) -> np.ndarray:
+    """The column, row and stride of each cell of the outputs."""
+    levels = [np.mgrid[s : s + 1, : rows // s, : columns // s].reshape(3, -1) for s in STRIDES]
+    return np.hstack(levels)[::-1].T.astype(np.float32)
 
 
 def search_sizes(height: int, width: int) -> list[tuple[int, int]]:
@@ -146,13 +156,23 @@ def _spans(length: int, tile: int) -> list[tuple[int, int]]:
 def _merge(faces: np.ndarray) -> np.ndarray:
     """Replace each cluster of overlapping candidates by its weighted mean, with its best score."""
     faces = faces[np.argsort(-faces[:, 0])]
-    merged = []
+    merged = [faces[:0]]
     while len(faces):
         size = areas(faces[:, 1:5])
-        shared = intersections(faces[:1, 1:5], faces[:, 1:5])[0]
-        overlap = shared / (size + size[0] - shared + 1e-9)
-        weights = (overlap >= min(0.6, overlap[0])) * faces[:, 0] ** 4
-        merged.append([faces[0, 0], *(weights @ faces[:, 1:] / weights.sum())])
-        apart = (overlap < 0.35) & (shared < 0.7 * np.minimum(size, size[0]))
-        faces = faces[1:][apart[1:]]
-    return np.array(merged).reshape(-1, 15)
+        own = size[:_MERGED_AT_ONCE, None]
+        shared = intersections(faces[:_MERGED_AT_ONCE, 1:5], faces[:, 1:5])
+        overlap = shared / (size + own - shared + 1e-9)
+        np.fill_diagonal(overlap, 1)
+        apart = (overlap < 0.35) & (shared < 0.7 * np.minimum(size, own))
+        free, leaders, members = np.ones(len(faces), bool), [], []
+        for row in range(len(own)):
+            if free[row]:
+                leaders.append(row)
+                members.append(free)
+                free = free & apart[row]
+        weights = (overlap[leaders] >= 0.6) * np.array(members) * faces[:, 0] ** 4
+        means = weights @ faces / weights.sum(axis=1, keepdims=True)
+        means[:, 0] = faces[leaders, 0]
+        merged.append(means)
+        faces = faces[free]
+    return np.concatenate(merged)

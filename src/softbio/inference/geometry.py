@@ -43,15 +43,17 @@ class Crop:
     def align(self, image: np.ndarray, landmarks: np.ndarray) -> np.ndarray:
         """Turn, scale and shift `image` to bring `landmarks`, [5, 2], nearest to this crop's."""
         # With points as complex numbers the least-squares similarity is z -> turn * z + shift.
-        source = landmarks @ np.array([1, 1j])
-        target = np.array(self.landmarks) @ np.array([1, 1j]) * self.width
-        centred = source - source.mean()
-        turn = np.vdot(centred, target) / (np.vdot(centred, centred).real + 1e-9)
-        shift = target.mean() - turn * source.mean()
+        # For five points, plain Python is several times as fast as NumPy.
+        source = [complex(*point) for point in landmarks.tolist()]
+        target = [complex(*point) * self.width for point in self.landmarks or ()]
+        middle = sum(source) / len(source)
+        turn = sum((s - middle).conjugate() * t for s, t in zip(source, target, strict=True))
+        turn /= sum(abs(s - middle) ** 2 for s in source) + 1e-9
+        shift = sum(target) / len(target) - turn * middle
         if 0 < abs(turn) < 0.5:  # sampling a large face directly would alias
             factor = min(int(1 / abs(turn)), *image.shape[:2])
-            corners = np.array([0, self.width, self.height * 1j, self.width + self.height * 1j])
-            image, origin = _reduced_part(image, (corners - shift) / turn, factor)
+            corners = (0, self.width, self.height * 1j, self.width + self.height * 1j)
+            image, origin = _reduced_part(image, [(z - shift) / turn for z in corners], factor)
             shift, turn = shift + turn * origin, turn * factor
         shift += (turn - 1) * (0.5 + 0.5j)  # OpenCV counts from pixel centres, landmarks from edges
         matrix = np.array([[turn.real, -turn.imag, shift.real], [turn.imag, turn.real, shift.imag]])
@@ -60,13 +62,14 @@ class Crop:
 
 
 def _reduced_part(
-    image: np.ndarray, corners: np.ndarray, factor: int
+    image: np.ndarray, corners: list[complex], factor: int
 ) -> tuple[np.ndarray, complex]:
     """The part of `image` around `corners`, `factor` times smaller, and where it starts."""
     spans = []
-    for values, limit in ((corners.imag, image.shape[0]), (corners.real, image.shape[1])):
-        start = int(np.clip(values.min() - factor, 0, limit - factor))
-        stop = int(np.clip(values.max() + 2 * factor, start + factor, limit))
+    sides = ([z.imag for z in corners], [z.real for z in corners])
+    for values, limit in zip(sides, image.shape[:2], strict=True):
+        start = int(min(max(min(values) - factor, 0), limit - factor))
+        stop = int(min(max(max(values) + 2 * factor, start + factor), limit))
         spans.append((start, (stop - start) // factor))
     (top, rows), (left, columns) = spans
     part = image[top : top + rows * factor, left : left + columns * factor]
@@ -86,10 +89,9 @@ def areas(boxes: np.ndarray) -> np.ndarray:
 
 
 def intersections(first: np.ndarray, second: np.ndarray) -> np.ndarray:
-    low = np.maximum(first[:, None, :2], second[None, :, :2])
-    high = np.minimum(first[:, None, 2:], second[None, :, 2:])
-    sides = np.maximum(high - low, 0)
-    return sides[..., 0] * sides[..., 1]
+    one, other = first.T[:, :, None], second.T[:, None, :].copy()
+    width, height = np.maximum(np.minimum(one[2:], other[2:]) - np.maximum(one[:2], other[:2]), 0)
+    return width * height
 
 
 def iou(first: np.ndarray, second: np.ndarray) -> np.ndarray:
