@@ -54,13 +54,13 @@ def line(scores: dict[str, Any]) -> str:
 
 
 def peer_answers(samples: list[Sample], peers: Path, folder: Path) -> list[Path]:
-    finder = InsightFace(peers)
+    finder = InsightFace(peers, side=160)
     rivals = {"insightface": finder, "openvino": OpenVino(peers), "age-and-gender": AgeAndGender()}
     rows: dict[str, list] = {name: [] for name in rivals}
     for sample in samples:
         image = cv2.copyMakeBorder(load_image(sample.path), *[56] * 4, cv2.BORDER_REPLICATE)
         box = max(
-            finder.detect(image, 160),
+            finder.detect(image),
             key=lambda b: b[3] - b[1],
             default=np.array([0.2, 0.2, 0.8, 0.8]) * len(image),
         )

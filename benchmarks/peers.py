@@ -12,13 +12,14 @@ from softbio.inference.runtime import open_session
 class InsightFace:
     """`det_500m` and `genderage`, with the input sizes and thresholds of their own package."""
 
-    def __init__(self, peers: Path) -> None:
+    def __init__(self, peers: Path, side: int = 640) -> None:
+        self.side = side
         self.detector = open_session(peers / "insightface/det_500m.onnx")
         self.classifier = open_session(peers / "insightface/genderage.onnx")
 
-    def detect(self, image: np.ndarray, side: int = 640) -> np.ndarray:
+    def detect(self, image: np.ndarray) -> np.ndarray:
         """Boxes, [n, 4]. Padding only to a multiple of 32, not to a square, favours the peer."""
-        scale = side / max(image.shape)
+        scale = self.side / max(image.shape)
         small = image if scale == 1 else cv2.resize(image, None, fx=scale, fy=scale)
         small = cv2.copyMakeBorder(small, 0, -small.shape[0] % 32, 0, -small.shape[1] % 32, 0)
         blob = cv2.dnn.blobFromImage(small, 1 / 128, mean=(127.5,) * 3)

@@ -56,7 +56,7 @@ def photos(
             times[index] += median_seconds(lambda: tool(buffer.getvalue()), 0)  # noqa: B023
             faces[index] += len(tool(buffer.getvalue()))
     report(
-        f"{size[0]}×{size[1]}, {model}, faces {faces / len(paths)}, against InsightFace",
+        f"{size[0]}×{size[1]}, {model}, faces {faces / len(paths)}, against InsightFace at {peer.side} px",
         *times / len(paths),
     )
 
@@ -90,6 +90,7 @@ def main() -> None:
     photos(groups, (640, 480), peer)
     photos(groups, (640, 480), peer, "tiny")
     photos(groups[:5], (4000, 3000), peer)
+    photos(groups[:5], (4000, 3000), InsightFace(args.data / "peers", side=2000))
     starts = [(*SOFTBIO, "predict"), (sys.executable, "-c", PEER_START)]
     ours, theirs = (
         np.median([command(*start, sample_portrait()) for _ in range(5)], axis=0)
