@@ -9,6 +9,7 @@ from pictures import TINY
 
 import softbio
 from softbio.deploy import export as exporting
+from softbio.deploy.checking import Check
 from softbio.deploy.runtimes import open_runtime
 
 NEEDS = {"onnx": "onnx", "openvino": "nncf", "litert": "litert_torch"}
@@ -54,6 +55,12 @@ def test_int8_scales_colours_a_row_at_a_time(classifier, tmp_path):
     graph = onnx.load(softbio.export(classifier, int8=True, out=tmp_path).path).graph
     shapes = [tuple(tensor.dims) for tensor in graph.initializer]
     assert (shapes.count((1, 3, 1, 32)), shapes.count((1, 3, 1, 1))) == (2, 0)
+
+
+def test_a_loss_of_exactly_the_limit_passes():
+    assert Check(3000, 0, 2921 / 3000 - 2906 / 3000).passed
+    assert Check(100, 1 - 0.98, None).passed
+    assert not Check(3000, 0, 16 / 3000).passed
 
 
 def test_a_model_with_no_run_needs_data(cli):

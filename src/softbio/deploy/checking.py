@@ -71,9 +71,9 @@ class Check:
 
     @property
     def passed(self) -> bool:
-        return (
-            self.disagreement <= MOST_DISAGREEMENT if self.loss is None else self.loss <= MOST_LOSS
-        )
+        if self.loss is None:
+            return round(self.disagreement, 9) <= MOST_DISAGREEMENT
+        return round(self.loss, 9) <= MOST_LOSS
 
     def __str__(self) -> str:
         loss = (
