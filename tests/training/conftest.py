@@ -2,7 +2,7 @@ import pytest
 import torch
 from torch import nn
 
-from softbio.training import suggest
+from softbio.training import loop, suggest
 from softbio.training.teacher import cascade, lesson
 from softbio.training.teacher.features import Encoder
 
@@ -23,3 +23,19 @@ def small_teachers(monkeypatch):
         monkeypatch.setattr(module, name, encoder)
     monkeypatch.setattr(cascade, "prompt_answers", lambda *_: None)
     monkeypatch.setattr(cascade, "ROUNDS", (30, 20))
+
+
+@pytest.fixture
+def interrupt():
+    """Make training stop as on Ctrl-C when it reaches a step, for as long as `patch` lasts."""
+    seed = loop._seed
+
+    def arrange(patch, at):
+        def seed_or_stop(own, step, rank):
+            if step == at:
+                raise KeyboardInterrupt
+            seed(own, step, rank)
+
+        patch.setattr(loop, "_seed", seed_or_stop)
+
+    return arrange

@@ -32,18 +32,13 @@ def test_it_learns(shapes, tmp_path, options):
 
 
 @pytest.mark.parametrize("stop", [10, 20])
-def test_a_resumed_run_equals_an_unbroken_one(shapes, tmp_path, options, monkeypatch, stop):
+def test_a_resumed_run_equals_an_unbroken_one(
+    shapes, tmp_path, options, monkeypatch, interrupt, stop
+):
     options |= {"steps": 30}
     whole = softbio.train(shapes, out=tmp_path / "whole", **options)
-    seed = loop._seed
-
-    def interrupt(own, step, rank):
-        if step == stop + 1:
-            raise KeyboardInterrupt
-        seed(own, step, rank)
-
     with monkeypatch.context() as patch, pytest.raises(KeyboardInterrupt):
-        patch.setattr(loop, "_seed", interrupt)
+        interrupt(patch, stop + 1)
         patch.setattr(loop, "SAVE_SECONDS", 0 if stop == 20 else 1000)
         softbio.train(shapes, out=tmp_path / "broken", **options)
     assert (tmp_path / "broken/checkpoint.safetensors").exists()

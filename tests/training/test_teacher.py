@@ -12,7 +12,6 @@ from softbio.data.reading import read_dataset
 from softbio.data.samples import Dataset
 from softbio.data.splits import load_split
 from softbio.tasks import GENDER
-from softbio.training import loop
 from softbio.training.assembly import make_plan
 from softbio.training.methods.distill import Distill
 from softbio.training.settings import DEFAULT_BACKBONE, Settings
@@ -21,6 +20,8 @@ from softbio.training.teacher.cascade import strays
 from softbio.training.teacher.probe import fit_probe, standardise
 from softbio.training.temperature import best_scale
 from softbio.training.verdict import doubts
+
+DISTILL = TINY | {"method": "distill", "task": "gender", "labels": 40, "batch": 16}
 
 
 def crowd(count, separation):
@@ -109,28 +110,21 @@ def test_suggest_round_trip(cli, shapes, tmp_path, small_teachers):
 
 
 def test_the_student_learns_the_features_and_the_run_keeps_none(shapes, tmp_path, small_teachers):
-    options = TINY | {"method": "distill", "task": "gender", "labels": 40, "batch": 16}
-    softbio.train(shapes, out=tmp_path, **options | {"steps": 150})
+    softbio.train(shapes, out=tmp_path, **DISTILL | {"steps": 150})
     losses = [float(row["loss"]) for row in table((tmp_path / "log.csv").read_text())]
     assert min(losses) < 0.8  # a projection that learned nothing would score 1 by itself
     assert set(load_file(tmp_path / "teacher.safetensors")) == {"targets", "weights"}
     assert b"projection" not in (tmp_path / "model.onnx").read_bytes()
 
 
-def test_a_format_1_run_resumes_with_its_recipe(shapes, tmp_path, small_teachers, monkeypatch):
-    options = TINY | {"method": "distill", "task": "gender", "labels": 40, "batch": 16}
-    seed = loop._seed
-
-    def interrupt(own, step, rank):
-        if step == 21:
-            raise KeyboardInterrupt
-        seed(own, step, rank)
-
+def test_a_format_1_run_resumes_with_its_recipe(
+    shapes, tmp_path, small_teachers, monkeypatch, interrupt
+):
     with monkeypatch.context() as patch, pytest.raises(KeyboardInterrupt):
         patch.setattr(Distill, "recipe", replace(Distill.recipe, features=False))
-        whole = softbio.train(shapes, out=tmp_path / "whole", **options)
-        patch.setattr(loop, "_seed", interrupt)
-        softbio.train(shapes, out=tmp_path / "old", **options)
+        whole = softbio.train(shapes, out=tmp_path / "whole", **DISTILL)
+        interrupt(patch, 21)
+        softbio.train(shapes, out=tmp_path / "old", **DISTILL)
     file = tmp_path / "old/settings.json"
     stored = json.loads(file.read_text()) | {"format": 1}
     del stored["recipe"]
@@ -145,8 +139,7 @@ def test_a_format_1_run_resumes_with_its_recipe(shapes, tmp_path, small_teachers
 
 def test_frozen_layers_stay_as_they_were(shapes, tmp_path, small_teachers, monkeypatch):
     monkeypatch.setattr(Distill, "recipe", replace(Distill.recipe, frozen=2))
-    options = TINY | {"method": "distill", "task": "gender", "labels": 40, "batch": 16}
-    runs = [softbio.train(shapes, out=tmp_path / str(n), **options | {"steps": n}) for n in (1, 9)]
+    runs = [softbio.train(shapes, out=tmp_path / str(n), **DISTILL | {"steps": n}) for n in (1, 9)]
     early, late = (load_file(run.folder / "checkpoint.safetensors") for run in runs)
     same = {name.rpartition(".")[0] for name in early if early[name].equal(late[name])}
     moved = {name.rpartition(".")[0] for name in early if not early[name].equal(late[name])}

@@ -62,8 +62,8 @@ def prepare(
         cutter = Cutter(measure_crop(paths, [prints[path] for path in paths], size, detector))
     faces = Faces(cutter, [sample.path for sample in samples], [mark.digest for mark in marks])
     # Another release or processor may judge a doubtful face otherwise; a run keeps its first verdict.
-    kept = {row["digest"]: True for row in earlier if row["role"] != "excluded"}
-    kept = {row["digest"]: False for row in earlier} | kept
+    used = {row["digest"] for row in earlier if row["role"] != "excluded"}
+    kept = {row["digest"]: row["digest"] in used for row in earlier}
     faceless = {
         row
         for row, e in enumerate(entries)
