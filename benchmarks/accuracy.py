@@ -15,12 +15,12 @@ from PIL import Image, ImageFilter
 
 import softbio
 from benchmarks.peers import AgeAndGender, InsightFace, OpenVino
+from softbio.core.tables import write_csv
+from softbio.core.threads import cores, ordered_map
+from softbio.counting.shares import female_share
 from softbio.data.reading import read_dataset
 from softbio.data.samples import Dataset, Sample
-from softbio.inference.images import load_image
-from softbio.inference.parallel import cores, ordered_map
-from softbio.inference.shares import female_share
-from softbio.spreadsheet import write_csv
+from softbio.media.images import load_image
 
 DRAWN = 1500
 CROWDS, CROWD = 300, 200

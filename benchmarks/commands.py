@@ -12,8 +12,8 @@ from pathlib import Path
 
 import softbio
 from benchmarks.measuring import SOFTBIO, command, link_folder
+from softbio.core.tables import write_csv
 from softbio.data.reading import read_dataset
-from softbio.spreadsheet import write_csv
 
 SIZES = (4000, 40_000)
 STEPS = 100

@@ -11,9 +11,9 @@ import numpy as np
 
 from benchmarks.peers import InsightFace
 from recipes.detector.photos import scenes, wider
-from softbio.inference.detector import THRESHOLD, Detector
-from softbio.inference.geometry import iou, resize
-from softbio.inference.images import load_image
+from softbio.faces.detector import THRESHOLD, Detector
+from softbio.media.geometry import iou, resize
+from softbio.media.images import load_image
 
 
 def average_precision(detector: Detector, photos: list) -> tuple[float, float, float, int]:

@@ -6,7 +6,7 @@ import cv2
 import numpy as np
 
 from softbio.deploy.runtimes import import_openvino
-from softbio.inference.runtime import open_session
+from softbio.runtime.sessions import open_session
 
 
 class InsightFace:

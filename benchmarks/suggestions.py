@@ -12,16 +12,16 @@ from pathlib import Path
 import numpy as np
 import torch
 
+from softbio.core.tasks import GENDER
 from softbio.data.faces import Cutter
 from softbio.data.fingerprints import fingerprint_all
 from softbio.data.reading import read_dataset
-from softbio.inference.geometry import Crop
-from softbio.tasks import GENDER
-from softbio.training.heads import Heads
+from softbio.media.geometry import Crop
+from softbio.training.networks.heads import Heads
 from softbio.training.suggest import most_telling
-from softbio.training.teacher.features import FAST, SLOW, Features
-from softbio.training.teacher.probe import error, fit_probe, standardise
-from softbio.training.teacher.prompts import prompt_answers
+from softbio.training.teachers.features import FAST, SLOW, Features
+from softbio.training.teachers.probe import error, fit_probe, standardise
+from softbio.training.teachers.prompts import prompt_answers
 
 
 def compare(name: str, fast: torch.Tensor, slow: torch.Tensor, truth: torch.Tensor) -> None:

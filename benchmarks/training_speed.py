@@ -25,8 +25,8 @@ from torch.utils.data import DataLoader
 from torchvision import transforms
 
 import softbio
+from softbio.core.progress import display
 from softbio.data.reading import read_dataset
-from softbio.progress import display
 
 BACKBONE, SIZE, LABELLED, UNLABELLED, STEPS = "mobilenetv3_small_100", 96, 16, 112, 40
 IMAGES = LABELLED + 2 * UNLABELLED

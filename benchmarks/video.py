@@ -15,8 +15,8 @@ from PIL import Image
 import softbio
 from benchmarks.measuring import SOFTBIO, command
 from benchmarks.peers import InsightFace
-from softbio.inference.geometry import iou, resize
-from softbio.inference.sources import walk
+from softbio.media.geometry import iou, resize
+from softbio.media.sources import walk
 
 
 def write(path: Path, frames: Iterable[np.ndarray], rate: int = 30) -> Path:

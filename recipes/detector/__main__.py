@@ -18,10 +18,10 @@ from recipes.detector.crops import Batches
 from recipes.detector.export import export
 from recipes.detector.loss import detection_loss
 from recipes.detector.network import FaceNetwork
-from softbio.files import atomic
-from softbio.inference.parallel import cores
-from softbio.training import checkpoint
-from softbio.training.degrade import degrade, recolour
+from softbio.core.files import atomic
+from softbio.core.threads import cores
+from softbio.training.augment.photometric import degrade, recolour
+from softbio.training.engine import checkpoint
 
 RATE = 6e-3
 

@@ -10,7 +10,7 @@ import numpy as np
 from torch.utils.data import Dataset
 
 from recipes.detector.photos import BOX_ONLY, IGNORED, Photo
-from softbio.inference.geometry import areas, intersections
+from softbio.media.geometry import areas, intersections
 
 MAX_FACES = 48
 SMALLEST, LARGEST = 11, 230  # face heights to find; the search at other scales finds the rest

@@ -10,10 +10,10 @@ from torch import Tensor, nn
 from torch.nn import functional as F
 
 from recipes.detector.network import FaceNetwork
+from softbio.core.threads import chunks
 from softbio.deploy.int8 import quantise
-from softbio.inference.detector import OUTPUTS
-from softbio.inference.parallel import chunks
-from softbio.training.model_file import to_onnx
+from softbio.faces.detector import OUTPUTS
+from softbio.training.networks.model_file import to_onnx
 
 PARTS = (slice(0, 1), slice(1, 5), slice(5, 15))  # of a head: score, box and landmarks
 

@@ -7,7 +7,7 @@ from torch import Tensor
 from torch.nn import functional as F
 
 from recipes.detector.photos import FULL, IGNORED
-from softbio.inference.detector import STRIDES
+from softbio.faces.detector import STRIDES
 
 HEIGHTS = {8: (0, 44), 16: (32, 100), 32: (76, 1000)}  # the faces that each stride answers for
 

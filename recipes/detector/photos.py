@@ -7,11 +7,11 @@ import cv2
 import numpy as np
 from scipy.io import loadmat
 
-from softbio.inference.detector import Detections, Detector
-from softbio.inference.geometry import iou, resize
-from softbio.inference.images import load_image
-from softbio.inference.parallel import cores, ordered_map
-from softbio.inference.sources import walk
+from softbio.core.threads import cores, ordered_map
+from softbio.faces.detector import Detections, Detector
+from softbio.media.geometry import iou, resize
+from softbio.media.images import load_image
+from softbio.media.sources import walk
 
 # A face is a row of 15: its state, a box, and five landmarks.
 IGNORED, BOX_ONLY, FULL = 1, 2, 3

@@ -9,32 +9,32 @@ os.environ["ORT_DISABLE_TELEMETRY"] = "1"
 os.environ["HF_HUB_DISABLE_TELEMETRY"] = "1"
 
 if TYPE_CHECKING:
+    from softbio.core.errors import SoftbioError as SoftbioError
+    from softbio.core.errors import UnreadableError as UnreadableError
+    from softbio.counting.count import count as count
     from softbio.data.audit import inspect as inspect
     from softbio.deploy.benchmark import benchmark as benchmark
     from softbio.deploy.export import export as export
-    from softbio.errors import SoftbioError as SoftbioError
-    from softbio.errors import UnreadableError as UnreadableError
     from softbio.evaluation.scoring import evaluate as evaluate
     from softbio.experiments.runner import reproduce as reproduce
-    from softbio.inference.counting import count as count
-    from softbio.inference.predictor import Predictor as Predictor
-    from softbio.inference.results import Face as Face
-    from softbio.inference.stream import predict as predict
+    from softbio.faces.predictor import Predictor as Predictor
+    from softbio.faces.results import Face as Face
+    from softbio.tracking.stream import predict as predict
     from softbio.training.run import train as train
     from softbio.training.suggest import suggest as suggest
 
 # Name -> (module, the extra that it needs). Loaded on first use, so that start-up stays short.
 _EXPORTS = {
-    "Face": ("inference.results", None),
-    "Predictor": ("inference.predictor", None),
-    "SoftbioError": ("errors", None),
-    "UnreadableError": ("errors", None),
+    "Face": ("faces.results", None),
+    "Predictor": ("faces.predictor", None),
+    "SoftbioError": ("core.errors", None),
+    "UnreadableError": ("core.errors", None),
     "benchmark": ("deploy.benchmark", None),
-    "count": ("inference.counting", None),
+    "count": ("counting.count", None),
     "evaluate": ("evaluation.scoring", None),
     "export": ("deploy.export", None),
     "inspect": ("data.audit", None),
-    "predict": ("inference.stream", None),
+    "predict": ("tracking.stream", None),
     "reproduce": ("experiments.runner", "train"),
     "suggest": ("training.suggest", "train"),
     "train": ("training.run", "train"),
@@ -45,7 +45,7 @@ __all__ = [name for name, (_, extra) in _EXPORTS.items() if extra is None]
 def __getattr__(name: str) -> Any:
     if name not in _EXPORTS:
         raise AttributeError(f"module 'softbio' has no attribute {name!r}")
-    from softbio.errors import needs_extra
+    from softbio.core.errors import needs_extra
 
     module, extra = _EXPORTS[name]
     with needs_extra(extra):

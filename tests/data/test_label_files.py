@@ -4,9 +4,9 @@ from hypothesis import strategies as st
 from pictures import save_noise
 
 from softbio import SoftbioError
+from softbio.core.tables import protect, unprotect
 from softbio.data.labels import parse_age
 from softbio.data.reading import read_dataset
-from softbio.spreadsheet import protect, unprotect
 
 CLEAN = "path,gender,age\nin/a.png,female,34\nin/b.png,male,20-29\nin/é.png,,\n"
 

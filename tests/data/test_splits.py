@@ -13,7 +13,7 @@ from softbio.data.faces import Cutter, Faces
 from softbio.data.fingerprints import Fingerprint, fingerprint_all
 from softbio.data.samples import Sample
 from softbio.data.splits import TRAINING, hold_out, reveal_labels
-from softbio.inference.geometry import Crop
+from softbio.media.geometry import Crop
 
 rows = st.tuples(
     st.integers(0, 60),

@@ -2,9 +2,10 @@ import pytest
 import torch
 from torch import nn
 
-from softbio.training import loop, suggest
-from softbio.training.teacher import cascade, lesson
-from softbio.training.teacher.features import Encoder
+from softbio.training import suggest
+from softbio.training.engine import loop
+from softbio.training.teachers import cascade, lesson
+from softbio.training.teachers.features import Encoder
 
 
 class Edges(nn.Module):

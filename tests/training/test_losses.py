@@ -10,9 +10,9 @@ import pytest
 import torch
 from torch import nn
 
-from softbio.tasks import GENDER
-from softbio.training.heads import Heads
+from softbio.core.tasks import GENDER
 from softbio.training.methods import fixmatch, mixmatch, noisy_student, self_ensemble, supervised
+from softbio.training.networks.heads import Heads
 
 
 class Echo(nn.Module):

@@ -4,7 +4,7 @@ import pytest
 from pictures import TINY
 
 import softbio
-from softbio.training import loop
+from softbio.training.engine import loop
 from softbio.training.methods import METHODS
 
 pytestmark = pytest.mark.usefixtures("small_teachers")

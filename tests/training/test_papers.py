@@ -6,14 +6,14 @@ from pictures import TINY
 from safetensors.torch import load_file
 
 import softbio
+from softbio.core.tasks import GENDER
 from softbio.data.reading import read_dataset
 from softbio.experiments import catalogue, protocols, runner
-from softbio.tasks import GENDER
-from softbio.training.augment import AUGMENTATIONS, PAPER_CENTRE
-from softbio.training.backbones import layers_in_order
-from softbio.training.keras_layers import keras_layers, top_modules
+from softbio.training.augment.policies import AUGMENTATIONS, PAPER_CENTRE
 from softbio.training.methods.transfer import Transfer
-from softbio.training.network import Architecture, Network
+from softbio.training.networks.backbones import layers_in_order
+from softbio.training.networks.keras_layers import keras_layers, top_modules
+from softbio.training.networks.network import Architecture, Network
 
 
 def count(module):

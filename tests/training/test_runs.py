@@ -16,9 +16,9 @@ from PIL import Image
 import softbio
 from softbio.data.faces import Cutter
 from softbio.data.splits import load_split
-from softbio.inference.geometry import FACE
-from softbio.training.augment import AUGMENTATIONS
-from softbio.training.batches import Stream
+from softbio.media.geometry import FACE
+from softbio.training.augment.policies import AUGMENTATIONS
+from softbio.training.engine.batches import Stream
 
 FLAGS = [
     "--method",

@@ -8,18 +8,18 @@ from safetensors.torch import load_file
 from torch.nn import functional as F
 
 import softbio
+from softbio.core.tasks import GENDER
 from softbio.data.reading import read_dataset
 from softbio.data.samples import Dataset
 from softbio.data.splits import load_split
-from softbio.tasks import GENDER
-from softbio.training.assembly import make_plan
+from softbio.training.config import DEFAULT_BACKBONE, Settings
+from softbio.training.engine.assembly import make_plan
+from softbio.training.engine.baselines import doubts
+from softbio.training.engine.temperature import best_scale
 from softbio.training.methods.distill import Distill
-from softbio.training.settings import DEFAULT_BACKBONE, Settings
 from softbio.training.suggest import most_telling
-from softbio.training.teacher.cascade import strays
-from softbio.training.teacher.probe import fit_probe, standardise
-from softbio.training.temperature import best_scale
-from softbio.training.verdict import doubts
+from softbio.training.teachers.cascade import strays
+from softbio.training.teachers.probe import fit_probe, standardise
 
 DISTILL = TINY | {"method": "distill", "task": "gender", "labels": 40, "batch": 16}
 
@@ -166,7 +166,7 @@ def test_a_run_that_gained_nothing_says_so():
 
 def test_the_real_teachers_need_no_labels(fairface, tmp_path):
     """Downloads both pretrained teachers."""
-    from softbio.training.teacher.lesson import FILE, load_lesson
+    from softbio.training.teachers.lesson import FILE, load_lesson
 
     samples = [sample for sample in read_dataset(fairface).samples if sample.split == "train"][:64]
     run = softbio.train(Dataset("some", samples), out=tmp_path, labels=0, steps=2, batch=8, size=32)

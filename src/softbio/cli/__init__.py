@@ -7,10 +7,10 @@ import sys
 
 import typer
 
-from softbio import progress
 from softbio.cli import deploying, learning, predicting, scoring
 from softbio.cli.console import Messages, show_progress
-from softbio.errors import SoftbioError
+from softbio.core import progress
+from softbio.core.errors import SoftbioError
 
 app = typer.Typer(
     help="Apparent gender and age from face and eye images.",

@@ -10,7 +10,7 @@ import softbio
 from softbio.cli import options
 from softbio.cli.console import print_table
 from softbio.cli.scoring import print_scores
-from softbio.errors import needs_extra
+from softbio.core.errors import needs_extra
 
 log = logging.getLogger(__name__)
 _METHODS = "distill (default), supervised, self-ensemble, fixmatch, mixmatch, noisy-student, transfer or mimic."

@@ -9,8 +9,8 @@ from typer import Argument, Exit, Option
 
 import softbio
 from softbio.cli import options
-from softbio.errors import needs_extra
-from softbio.files import PLOT_SUFFIXES, check_suffix
+from softbio.core.errors import needs_extra
+from softbio.core.files import PLOT_SUFFIXES, check_suffix
 
 log = logging.getLogger(__name__)
 
@@ -19,8 +19,8 @@ def demo(
     picture: Annotated[Path, Option(help="Where to write it.")] = Path("softbio-demo.jpg"),
 ) -> None:
     """Predict on a sample portrait and write a picture."""
-    from softbio.inference import rows
-    from softbio.inference.demo import demo as run_demo
+    from softbio.faces import rows
+    from softbio.faces.demo import demo as run_demo
 
     result = run_demo(picture, softbio.Predictor())
     with rows.row_writer(None, rows.COLUMNS) as write:
@@ -43,9 +43,9 @@ def predict(
     threads: options.Threads = None,
 ) -> None:
     """Write a row for each face."""
-    from softbio.inference import rows
-    from softbio.inference.sources import is_video
-    from softbio.inference.stream import find_sources, results
+    from softbio.faces import rows
+    from softbio.media.sources import is_video
+    from softbio.tracking.stream import find_sources, results
 
     predictor = softbio.Predictor(model, crops=crops, threads=threads, detector=detector)
     found, failed = find_sources(sources), False
@@ -77,12 +77,12 @@ def count(
     threads: options.Threads = None,
 ) -> None:
     """Write anonymous totals for each window of time."""
-    from softbio.inference.counting import COLUMNS
-    from softbio.inference.rows import row_writer
+    from softbio.counting.count import COLUMNS
+    from softbio.faces.rows import row_writer
 
     if chart:
         with needs_extra("report"):
-            from softbio.inference.chart import write_chart
+            from softbio.counting.chart import write_chart
         check_suffix(chart, *PLOT_SUFFIXES)
     windows = softbio.count(
         source, softbio.Predictor(model, threads=threads, detector=detector), every=every

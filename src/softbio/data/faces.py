@@ -9,13 +9,13 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from softbio.errors import SoftbioError, UnreadableError
-from softbio.files import atomic, cache_folder
-from softbio.inference.detector import Detector
-from softbio.inference.geometry import Crop
-from softbio.inference.images import load_image
-from softbio.inference.parallel import chunks, cores, ordered_map
-from softbio.progress import track
+from softbio.core.errors import SoftbioError, UnreadableError
+from softbio.core.files import atomic, cache_folder
+from softbio.core.progress import track
+from softbio.core.threads import chunks, cores, ordered_map
+from softbio.faces.detector import Detector
+from softbio.media.geometry import Crop
+from softbio.media.images import load_image
 
 CACHE_BYTES = 20 << 30  # past this, the files used longest ago are deleted
 

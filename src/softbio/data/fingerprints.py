@@ -9,12 +9,12 @@ from dataclasses import dataclass
 import cv2
 import numpy as np
 
+from softbio.core.errors import UnreadableError
+from softbio.core.progress import track
+from softbio.core.threads import chunks, cores, ordered_map
 from softbio.data.store import Store
-from softbio.errors import UnreadableError
-from softbio.inference.geometry import resize
-from softbio.inference.images import load_image, read_bytes
-from softbio.inference.parallel import chunks, cores, ordered_map
-from softbio.progress import track
+from softbio.media.geometry import resize
+from softbio.media.images import load_image, read_bytes
 
 SIDE = 16  # a sketch holds SIDE × SIDE of a picture's lowest spatial frequencies
 _HEADER = struct.Struct("<16sII")

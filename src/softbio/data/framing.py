@@ -5,9 +5,9 @@ from collections.abc import Sequence
 import numpy as np
 
 from softbio.data.fingerprints import Fingerprint
-from softbio.inference.detector import Detector
-from softbio.inference.geometry import Crop
-from softbio.inference.images import load_image
+from softbio.faces.detector import Detector
+from softbio.media.geometry import Crop
+from softbio.media.images import load_image
 
 _LOOKS = 200
 _LOOK_SIZE = 128

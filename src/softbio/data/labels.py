@@ -4,7 +4,7 @@ import functools
 import re
 import unicodedata
 
-from softbio.tasks import MAX_AGE, AgeRange
+from softbio.core.tasks import MAX_AGE, AgeRange
 
 OLDEST = 130
 UNKNOWN = {"", "-", "?", "na", "n/a", "#n/a", "nan", "null", "none", "u", "unknown", "unsure"}

@@ -6,11 +6,11 @@ from collections import Counter
 from collections.abc import Sequence
 from pathlib import Path
 
+from softbio.core.errors import SoftbioError
+from softbio.core.files import PathLike
 from softbio.data.layouts import adience, celeba, fairface, folders, imdb_wiki, label_file, utkface
 from softbio.data.samples import Dataset, Sample
-from softbio.errors import SoftbioError
-from softbio.files import PathLike
-from softbio.inference.sources import IMAGE_SUFFIXES, expand, walk
+from softbio.media.sources import IMAGE_SUFFIXES, expand, walk
 
 Data = PathLike | Sequence[PathLike] | Dataset
 log = logging.getLogger(__name__)

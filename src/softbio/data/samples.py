@@ -6,8 +6,17 @@ from dataclasses import dataclass, field
 
 import numpy as np
 
-from softbio.errors import SoftbioError
-from softbio.tasks import AGE, AGE_BANDS, GENDER, AgeRange, Task, band_index, band_name, class_task
+from softbio.core.errors import SoftbioError
+from softbio.core.tasks import (
+    AGE,
+    AGE_BANDS,
+    GENDER,
+    AgeRange,
+    Task,
+    band_index,
+    band_name,
+    class_task,
+)
 
 _AGE_BAND = [band_name(AGE_BANDS[i]) for i in band_index(np.arange(131), AGE_BANDS)]
 

@@ -6,11 +6,11 @@ from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
 
+from softbio.core.errors import SoftbioError
+from softbio.core.tables import read_own_csv, write_csv
 from softbio.data.duplicates import copy_groups, equal_pairs, group
 from softbio.data.fingerprints import Fingerprint
 from softbio.data.samples import Sample
-from softbio.errors import SoftbioError
-from softbio.spreadsheet import read_own_csv, write_csv
 
 HELD_OUT = ("val", "test")
 TRAINING = ("labelled", "calibration", "unlabelled")

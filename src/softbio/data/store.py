@@ -4,9 +4,9 @@ import sqlite3
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import closing, contextmanager
 
-from softbio.errors import SoftbioError
-from softbio.files import cache_folder
-from softbio.inference.parallel import chunks
+from softbio.core.errors import SoftbioError
+from softbio.core.files import cache_folder
+from softbio.core.threads import chunks
 
 
 class Store:

@@ -8,8 +8,8 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
 
-from softbio.errors import SoftbioError
-from softbio.spreadsheet import unprotect
+from softbio.core.errors import SoftbioError
+from softbio.core.tables import unprotect
 
 MAX_BYTES = 256 << 20
 _TITLE_LINES = 20

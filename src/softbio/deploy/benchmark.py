@@ -8,18 +8,18 @@ from pathlib import Path
 
 import numpy as np
 
+from softbio.core.errors import SoftbioError, needs_extra
+from softbio.core.files import PLOT_SUFFIXES, PathLike, atomic, check_suffix
+from softbio.core.threads import cores, ordered_map
 from softbio.data.reading import Data, as_list, read_dataset
 from softbio.deploy.checking import Trial
 from softbio.deploy.converters import CONVERTERS
 from softbio.deploy.runtimes import SUFFIXES, installed, open_runtime
-from softbio.errors import SoftbioError, needs_extra
 from softbio.evaluation.selection import run_split, select
-from softbio.files import PLOT_SUFFIXES, PathLike, atomic, check_suffix
-from softbio.inference.detector import Detector
-from softbio.inference.model import Model
-from softbio.inference.parallel import cores, ordered_map
-from softbio.inference.runtime import BUNDLED
-from softbio.inference.timing import Runnable, latency, median_seconds
+from softbio.faces.detector import Detector
+from softbio.runtime.model import Model
+from softbio.runtime.sessions import BUNDLED
+from softbio.runtime.timing import Runnable, latency, median_seconds
 
 
 @dataclass(frozen=True)

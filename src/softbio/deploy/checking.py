@@ -6,16 +6,16 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from softbio.core.errors import SoftbioError
+from softbio.core.tasks import AGE, YEARS, Task
 from softbio.data.faces import Cutter
 from softbio.data.fingerprints import fingerprint_all
 from softbio.data.samples import Sample
-from softbio.errors import SoftbioError
 from softbio.evaluation.answers import Answers
 from softbio.evaluation.metrics import mark
-from softbio.inference.detector import Detector
-from softbio.inference.model import ModelInfo
-from softbio.inference.timing import Runnable
-from softbio.tasks import AGE, YEARS, Task
+from softbio.faces.detector import Detector
+from softbio.runtime.model import ModelInfo
+from softbio.runtime.timing import Runnable
 
 MOST_FACES = 3000
 MOST_LOSS = 0.005

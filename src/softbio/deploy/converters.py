@@ -7,10 +7,10 @@ from pathlib import Path
 
 import numpy as np
 
+from softbio.core.errors import needs_extra
+from softbio.core.threads import chunks
 from softbio.deploy.runtimes import import_openvino
-from softbio.errors import needs_extra
-from softbio.inference.model import INPUT, Model
-from softbio.inference.parallel import chunks
+from softbio.runtime.model import INPUT, Model
 
 
 def to_onnx(model: Model, target: Path, faces: np.ndarray | None) -> None:
@@ -19,7 +19,7 @@ def to_onnx(model: Model, target: Path, faces: np.ndarray | None) -> None:
         return
     with needs_extra("train"):
         from softbio.deploy.int8 import quantise
-        from softbio.training.model_file import serialise
+        from softbio.training.networks.model_file import serialise
 
     feeds = ({INPUT: np.stack(batch)} for batch in chunks(faces, 8))
     graph = quantise(model.path.read_bytes(), feeds)
@@ -48,7 +48,7 @@ def to_litert(model: Model, target: Path, faces: np.ndarray | None) -> None:
         import torch
         from ai_edge_quantizer import qtyping, quantizer
 
-        from softbio.training.model_file import Deployed, load_network
+        from softbio.training.networks.model_file import Deployed, load_network
 
     class Named(Deployed):
         def forward(self, image: torch.Tensor) -> dict[str, torch.Tensor]:  # type: ignore[override]

@@ -6,6 +6,8 @@ import tempfile
 from dataclasses import dataclass
 from pathlib import Path
 
+from softbio.core.errors import SoftbioError
+from softbio.core.files import PathLike
 from softbio.data.labels import parse_age
 from softbio.data.reading import Data, read_dataset
 from softbio.data.samples import Sample
@@ -13,11 +15,9 @@ from softbio.data.splits import HELD_OUT, TRAINING
 from softbio.deploy.checking import MOST_DISAGREEMENT, MOST_LOSS, Check, Trial, compare
 from softbio.deploy.converters import CONVERTERS
 from softbio.deploy.runtimes import SUFFIXES, open_runtime
-from softbio.errors import SoftbioError
 from softbio.evaluation.selection import run_split
-from softbio.files import PathLike
-from softbio.inference.model import Model
-from softbio.inference.runtime import BUNDLED_FOLDER
+from softbio.runtime.model import Model
+from softbio.runtime.sessions import BUNDLED_FOLDER
 
 RANGE_FACES = 300
 

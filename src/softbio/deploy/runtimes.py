@@ -7,9 +7,9 @@ from typing import Any
 
 import numpy as np
 
-from softbio.errors import needs_extra
-from softbio.inference.model import Model, ModelInfo, Probabilities
-from softbio.inference.timing import Runnable
+from softbio.core.errors import needs_extra
+from softbio.runtime.model import Model, ModelInfo, Probabilities
+from softbio.runtime.timing import Runnable
 
 SUFFIXES = {"onnx": ".onnx", "openvino": ".xml", "litert": ".tflite"}
 _PACKAGES = {"onnx": "onnxruntime", "openvino": "openvino", "litert": "ai_edge_litert"}

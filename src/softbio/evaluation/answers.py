@@ -7,15 +7,15 @@ from pathlib import Path
 
 import numpy as np
 
+from softbio.core.errors import SoftbioError
+from softbio.core.progress import track
+from softbio.core.tasks import AGE, GENDER, YEARS, Task, years_within
 from softbio.data.labels import UNKNOWN, parse_age, parse_gender
 from softbio.data.layouts.label_file import find_image
 from softbio.data.samples import Sample
 from softbio.data.table import located, read_table
-from softbio.errors import SoftbioError
-from softbio.inference.model import ModelInfo
-from softbio.inference.predictor import Predictor
-from softbio.progress import track
-from softbio.tasks import AGE, GENDER, YEARS, Task, years_within
+from softbio.faces.predictor import Predictor
+from softbio.runtime.model import ModelInfo
 
 
 @dataclass(frozen=True)

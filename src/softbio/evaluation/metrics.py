@@ -7,11 +7,7 @@ from typing import Any
 
 import numpy as np
 
-from softbio.data.labels import plain_spelling
-from softbio.data.samples import Sample
-from softbio.evaluation.answers import Answers
-from softbio.evaluation.intervals import mean_interval
-from softbio.tasks import (
+from softbio.core.tasks import (
     ADIENCE_GROUPS,
     AGE,
     AGE_BANDS,
@@ -25,6 +21,10 @@ from softbio.tasks import (
     band_probabilities,
     years_within,
 )
+from softbio.data.labels import plain_spelling
+from softbio.data.samples import Sample
+from softbio.evaluation.answers import Answers
+from softbio.evaluation.intervals import mean_interval
 
 _SIZES = ((0, 23), (24, 31), (32, 47), (48, 63), (64, 95), (96, 159), (160, 10**6))
 

@@ -9,9 +9,9 @@ import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
+from softbio.core.tasks import AGE
 from softbio.evaluation.answers import Answers
 from softbio.evaluation.metrics import Marked, reliability
-from softbio.tasks import AGE
 
 Scored = tuple[Answers, Marked, dict[str, Any]]  # one model on one task, with its scores
 

@@ -8,14 +8,14 @@ import cv2
 import jinja2
 import numpy as np
 
+from softbio.core.files import write_text
 from softbio.data.samples import Sample
 from softbio.evaluation.answers import Answers
 from softbio.evaluation.metrics import Marked
 from softbio.evaluation.plots import data_url, task_plots
 from softbio.evaluation.wording import measures, shown
-from softbio.files import write_text
-from softbio.inference.geometry import Crop
-from softbio.inference.images import load_image
+from softbio.media.geometry import Crop
+from softbio.media.images import load_image
 
 THUMBNAILS = 24
 

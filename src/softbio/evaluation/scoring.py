@@ -8,16 +8,16 @@ from typing import Any
 
 import numpy as np
 
+from softbio.core.errors import SoftbioError, needs_extra
+from softbio.core.files import PathLike, check_suffix
 from softbio.data.reading import Data, announce, as_list, read_dataset
 from softbio.data.samples import Sample, column_names
 from softbio.data.table import column_name
-from softbio.errors import SoftbioError, needs_extra
 from softbio.evaluation.answers import Answers, read_answers, run_model
 from softbio.evaluation.intervals import mean_interval, paired_p_value
 from softbio.evaluation.metrics import Marked, mark, score
 from softbio.evaluation.selection import run_split, seen_in_training, select
-from softbio.files import PathLike, check_suffix
-from softbio.inference.predictor import Predictor
+from softbio.faces.predictor import Predictor
 
 log = logging.getLogger(__name__)
 Paths = PathLike | Sequence[PathLike] | None

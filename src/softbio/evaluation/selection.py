@@ -4,12 +4,12 @@ import logging
 from collections.abc import Sequence
 from pathlib import Path
 
+from softbio.core.errors import SoftbioError
 from softbio.data.duplicates import copy_groups
 from softbio.data.fingerprints import fingerprint_all
 from softbio.data.labels import folder_split
 from softbio.data.samples import Sample
 from softbio.data.splits import SPLIT_FILE, TRAINING, load_split
-from softbio.errors import SoftbioError
 
 log = logging.getLogger(__name__)
 RunSplit = list[dict[str, str]]

@@ -2,8 +2,8 @@
 
 from softbio.experiments import protocols
 from softbio.experiments.declaration import Cell, Experiment, Options
-from softbio.training.backbones import PAPER
-from softbio.training.settings import DEFAULT_BACKBONE as MOBILENET
+from softbio.training.config import DEFAULT_BACKBONE as MOBILENET
+from softbio.training.networks.backbones import PAPER
 
 LABELS = (100, 200, 500, 1000, None)
 PAPER_A = {"backbone": PAPER, "batch": 32, "rate": 1e-3, "epochs": 50, "calibration_share": 0}

@@ -3,9 +3,9 @@
 import random
 from dataclasses import replace
 
+from softbio.core.errors import SoftbioError
 from softbio.data.layouts.adience import age_group
 from softbio.data.samples import Dataset
-from softbio.errors import SoftbioError
 from softbio.experiments.declaration import Trial
 
 BATCHES, TEST_BATCHES = 11, 3

@@ -7,12 +7,12 @@ import os
 from pathlib import Path
 from typing import Any
 
+from softbio.core.errors import SoftbioError
+from softbio.core.files import PathLike
 from softbio.data.reading import read_dataset
-from softbio.errors import SoftbioError
 from softbio.experiments.catalogue import EXPERIMENTS
 from softbio.experiments.declaration import Cell, Trial
 from softbio.experiments.tables import Outcome, write_results
-from softbio.files import PathLike
 from softbio.training.methods import find_method
 from softbio.training.run import METRICS, train
 

@@ -9,11 +9,11 @@ from typing import Any
 import numpy as np
 from matplotlib.figure import Figure
 
+from softbio.core.files import atomic, write_text
+from softbio.core.tasks import ADIENCE_GROUPS, band_name
 from softbio.experiments.declaration import Cell, Experiment, Trial
-from softbio.files import atomic, write_text
-from softbio.inference.model import Model
-from softbio.inference.timing import latency
-from softbio.tasks import ADIENCE_GROUPS, band_name
+from softbio.runtime.model import Model
+from softbio.runtime.timing import latency
 
 
 @dataclass(frozen=True)

@@ -12,25 +12,25 @@ from typing import Any
 import torch
 from accelerate import Accelerator
 
+from softbio.core.errors import SoftbioError
+from softbio.core.files import PathLike, write_json
+from softbio.core.tables import write_csv
 from softbio.data.reading import Data, as_list, read_dataset
 from softbio.data.samples import Dataset, Sample
 from softbio.data.splits import SPLIT_FILE, TRAINING, load_split, save_split, signature
-from softbio.errors import SoftbioError
 from softbio.evaluation.scoring import evaluate
-from softbio.files import PathLike, write_json
-from softbio.inference.model import ModelInfo
-from softbio.inference.runtime import BUNDLED
-from softbio.spreadsheet import write_csv
-from softbio.training import settings as stored
-from softbio.training.assembly import make_job, make_network, make_plan
-from softbio.training.calibrate import calibrate
-from softbio.training.curves import plot_curves
-from softbio.training.loop import fit
+from softbio.runtime.model import ModelInfo
+from softbio.runtime.sessions import BUNDLED
+from softbio.training import config as stored
+from softbio.training.config import Recipe, Settings, flag
+from softbio.training.engine.assembly import make_job, make_network, make_plan
+from softbio.training.engine.baselines import doubts
+from softbio.training.engine.calibrate import calibrate
+from softbio.training.engine.curves import plot_curves
+from softbio.training.engine.loop import fit
+from softbio.training.engine.preparation import Prepared, prepare
 from softbio.training.methods.base import Method
-from softbio.training.model_file import write_model
-from softbio.training.preparation import Prepared, prepare
-from softbio.training.settings import Recipe, Settings, flag
-from softbio.training.verdict import doubts
+from softbio.training.networks.model_file import write_model
 
 log = logging.getLogger(__name__)
 METRICS = "metrics.json"

@@ -8,18 +8,18 @@ import torch
 from PIL import Image, ImageDraw
 from torch import Tensor
 
+from softbio.core.errors import SoftbioError
+from softbio.core.files import PathLike, atomic, check_suffix
+from softbio.core.tables import write_csv
 from softbio.data.faces import Cutter
 from softbio.data.fingerprints import fingerprint_all
 from softbio.data.splits import TRAINING, load_split
-from softbio.errors import SoftbioError
-from softbio.files import PathLike, atomic, check_suffix
-from softbio.inference.detector import Detector
-from softbio.inference.predictor import Predictor
-from softbio.spreadsheet import write_csv
-from softbio.training.settings import Settings
-from softbio.training.teacher.cascade import strays
-from softbio.training.teacher.features import FAST, Features
-from softbio.training.teacher.probe import standardise
+from softbio.faces.detector import Detector
+from softbio.faces.predictor import Predictor
+from softbio.training.config import Settings
+from softbio.training.teachers.cascade import strays
+from softbio.training.teachers.features import FAST, Features
+from softbio.training.teachers.probe import standardise
 
 CANDIDATES = 5000
 MOST = 1000

@@ -3,10 +3,10 @@
 import os
 from pathlib import Path
 
+from softbio.core.tasks import ADIENCE_GROUPS, AgeRange, band_name
 from softbio.data.labels import parse_age, parse_gender
 from softbio.data.samples import Dataset, Sample
 from softbio.data.table import located, read_table
-from softbio.tasks import ADIENCE_GROUPS, AgeRange, band_name
 
 MARKER = "fold_[0-9]_data.txt"
 _TYPOS = {"(25, 23)": "(25, 32)"}

@@ -4,9 +4,9 @@ import os
 from collections.abc import Iterator
 from pathlib import Path
 
+from softbio.core.errors import SoftbioError
 from softbio.data.samples import Dataset, Sample
 from softbio.data.table import located, read_text
-from softbio.errors import SoftbioError
 
 MARKER = "list_attr_celeba.*"
 _SPLITS = {"0": "train", "1": "val", "2": "test"}

@@ -3,9 +3,9 @@
 import os
 from pathlib import Path
 
+from softbio.core.tasks import AgeRange
 from softbio.data.labels import folder_gender, folder_split, parse_age
 from softbio.data.samples import Dataset, Sample
-from softbio.tasks import AgeRange
 
 _NO_CLASS = {"unlabeled", "unlabelled", "unknown"}
 

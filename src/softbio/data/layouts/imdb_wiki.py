@@ -4,9 +4,9 @@ import datetime
 import math
 from pathlib import Path
 
+from softbio.core.errors import SoftbioError, first_line, needs_extra
+from softbio.core.tasks import MAX_AGE, AgeRange
 from softbio.data.samples import Dataset, Sample
-from softbio.errors import SoftbioError, first_line, needs_extra
-from softbio.tasks import MAX_AGE, AgeRange
 
 MARKER = "[iw][mi][dk][bi].mat"
 _FIELDS = ("full_path", "dob", "photo_taken", "gender", "face_score", "second_face_score")

@@ -1,6 +1,6 @@
 """The training methods, by the names that `--method` takes."""
 
-from softbio.errors import SoftbioError
+from softbio.core.errors import SoftbioError
 from softbio.training.methods.base import Method
 from softbio.training.methods.distill import Distill
 from softbio.training.methods.fixmatch import FixMatch

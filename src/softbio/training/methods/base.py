@@ -7,11 +7,11 @@ from typing import ClassVar
 
 from torch import Tensor, nn
 
-from softbio.training.batches import Batch
-from softbio.training.job import Job
-from softbio.training.network import Network
-from softbio.training.replay import Replay
-from softbio.training.settings import Recipe
+from softbio.training.config import Recipe
+from softbio.training.engine.batches import Batch
+from softbio.training.engine.cuda_graphs import Replay
+from softbio.training.engine.job import Job
+from softbio.training.networks.network import Network
 
 WARM_UP = 0.05
 

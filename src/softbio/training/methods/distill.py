@@ -9,14 +9,14 @@ import torch
 from torch import Tensor, nn
 from torch.nn import functional as F
 
-from softbio.training.backbones import layers_in_order
-from softbio.training.batches import Batch
-from softbio.training.job import Job
+from softbio.training.config import Recipe
+from softbio.training.engine.batches import Batch
+from softbio.training.engine.cuda_graphs import Replay
+from softbio.training.engine.job import Job
 from softbio.training.methods.base import Method
-from softbio.training.network import Network
-from softbio.training.replay import Replay
-from softbio.training.settings import Recipe
-from softbio.training.teacher.lesson import fast_features, prepare_lesson
+from softbio.training.networks.backbones import layers_in_order
+from softbio.training.networks.network import Network
+from softbio.training.teachers.lesson import fast_features, prepare_lesson
 
 
 class _Student(nn.Module):

@@ -6,10 +6,10 @@ from dataclasses import replace
 import torch
 from torch import Tensor
 
-from softbio.training.batches import Batch
+from softbio.training.augment.randaugment import cutout, randaugment
+from softbio.training.config import Recipe
+from softbio.training.engine.batches import Batch
 from softbio.training.methods.base import Method, Stage
-from softbio.training.randaugment import cutout, randaugment
-from softbio.training.settings import Recipe
 
 THRESHOLD = 0.95
 WEIGHT = 1.0

@@ -7,14 +7,14 @@ import torch
 from torch import Tensor
 from torch.nn import functional as F
 
-from softbio.errors import SoftbioError
-from softbio.training.batches import Batch
-from softbio.training.degrade import sometimes, uniform
-from softbio.training.job import Job
+from softbio.core.errors import SoftbioError
+from softbio.training.augment.photometric import sometimes, uniform
+from softbio.training.config import Recipe
+from softbio.training.engine.batches import Batch
+from softbio.training.engine.job import Job
 from softbio.training.methods.base import Method
-from softbio.training.model_file import load_network
-from softbio.training.network import Network
-from softbio.training.settings import Recipe
+from softbio.training.networks.model_file import load_network
+from softbio.training.networks.network import Network
 
 TEMPERATURE = 2.0
 

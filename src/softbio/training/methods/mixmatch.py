@@ -5,9 +5,9 @@ from dataclasses import replace
 import torch
 from torch import Tensor
 
-from softbio.training.batches import Batch
+from softbio.training.config import Recipe
+from softbio.training.engine.batches import Batch
 from softbio.training.methods.base import Method, Stage, constant
-from softbio.training.settings import Recipe
 
 VIEWS = 2
 TEMPERATURE = 0.5

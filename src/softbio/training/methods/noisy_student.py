@@ -8,12 +8,12 @@ import copy
 import torch
 from torch import Tensor
 
-from softbio.training.batches import Batch
-from softbio.training.job import Job
+from softbio.training.augment.randaugment import randaugment
+from softbio.training.config import Recipe
+from softbio.training.engine.batches import Batch
+from softbio.training.engine.job import Job
 from softbio.training.methods.base import Method, Stage
-from softbio.training.network import Network
-from softbio.training.randaugment import randaugment
-from softbio.training.settings import Recipe
+from softbio.training.networks.network import Network
 
 STUDENTS = 2
 THRESHOLD = 0.3

@@ -7,9 +7,9 @@ losses share one optimiser step.
 import torch
 from torch import Tensor
 
-from softbio.training.batches import Batch
+from softbio.training.config import Recipe
+from softbio.training.engine.batches import Batch
 from softbio.training.methods.base import Method
-from softbio.training.settings import Recipe
 
 ALPHA = 1.0
 

@@ -2,7 +2,7 @@
 
 from torch import Tensor
 
-from softbio.training.batches import Batch
+from softbio.training.engine.batches import Batch
 from softbio.training.methods.base import Method
 
 

@@ -6,15 +6,15 @@ import numpy as np
 import torch
 from torch import Tensor, nn
 
-from softbio.progress import track
-from softbio.training.backbones import layers_in_order
-from softbio.training.batches import Batch
-from softbio.training.job import Job
-from softbio.training.keras_layers import top_modules
+from softbio.core.progress import track
+from softbio.training.config import Recipe
+from softbio.training.engine.batches import Batch
+from softbio.training.engine.cuda_graphs import Replay
+from softbio.training.engine.job import Job
 from softbio.training.methods.base import Method, Stage, constant
-from softbio.training.network import Network
-from softbio.training.replay import Replay
-from softbio.training.settings import Recipe
+from softbio.training.networks.backbones import layers_in_order
+from softbio.training.networks.keras_layers import top_modules
+from softbio.training.networks.network import Network
 
 HEAD_SHARE = 10 / 50  # of the steps
 

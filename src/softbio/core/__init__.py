@@ -1,0 +1,1 @@
+"""Errors, atomic files, tables, progress, threads and tasks."""

@@ -1,0 +1,1 @@
+"""Detect, align and classify the faces in a picture."""

@@ -1,0 +1,1 @@
+"""Images and video in, upright and on a steady clock; geometry; drawing."""

@@ -1,0 +1,1 @@
+"""The model file, the named models, and the runtimes that run them."""

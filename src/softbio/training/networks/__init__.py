@@ -1,0 +1,1 @@
+"""Backbones, heads, and their way into a model file."""

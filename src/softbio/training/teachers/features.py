@@ -1,0 +1,99 @@
+"""The two frozen encoders, and the cache of what they made of each image."""
+
+import functools
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+
+import cv2
+import numpy as np
+import timm
+import torch
+from torch import Tensor, nn
+
+from softbio.core.progress import track
+from softbio.core.threads import chunks, cores, ordered_map
+from softbio.data.faces import Cutter
+from softbio.data.store import Store
+from softbio.training.networks import siglip
+from softbio.training.networks.downloads import loading
+
+_DINO = "vit_small_patch14_dinov2.lvd142m"
+
+
+@dataclass(frozen=True)
+class Encoder:
+    name: str  # of its cache, so it changes whenever the features would
+    size: int
+    create: Callable[[], nn.Module]  # takes images from -1 to 1
+
+
+class _Dino(nn.Module):
+    """DINOv2-S's class token beside the mean of its patch tokens."""
+
+    def __init__(self) -> None:
+        super().__init__()
+        with loading(_DINO):
+            self.model = timm.create_model(_DINO, pretrained=True, img_size=FAST.size)
+
+    def forward(self, images: Tensor) -> Tensor:
+        mean, spread = (
+            images.new_tensor(self.model.pretrained_cfg[key]) for key in ("mean", "std")
+        )
+        images = ((images + 1) / 2 - mean[:, None, None]) / spread[:, None, None]
+        tokens = self.model.forward_features(images)
+        return torch.cat([tokens[:, 0], tokens[:, 1:].mean(dim=1)], dim=1)
+
+
+FAST = Encoder("dinov2-s-112", 112, _Dino)
+SLOW = Encoder("siglip2-b-224", siglip.SIZE, siglip.SiglipImages)
+
+
+class Features:
+    """One encoder's features for any rows of a set of images, computed when first asked for."""
+
+    def __init__(
+        self,
+        encoder: Encoder,
+        cutter: Cutter,
+        paths: Sequence[str],
+        digests: Sequence[bytes],
+        device: torch.device,
+    ) -> None:
+        self._encoder, self._cutter = encoder, cutter.resized(encoder.size)
+        self._paths, self._digests, self._device = paths, digests, device
+        if device.type == "cuda":
+            halved = torch.cuda.is_bf16_supported(including_emulation=False)
+        else:
+            halved = device.type == "cpu" and torch.cpu._is_avx512_bf16_supported()
+        self._dtype = torch.bfloat16 if halved else torch.float32
+
+    def __call__(self, rows: Tensor) -> Tensor:
+        store, view = Store(self._encoder.name), self._cutter.key()
+        wanted = rows.tolist()
+        keys = [view + self._digests[row] for row in wanted]
+        values = store.get(keys)
+        new = [index for index, value in enumerate(values) if value is None]
+        batches = list(chunks(new, 16 if self._device.type == "cpu" else 128))
+        threads = 1 if self._device.type == "cpu" else min(cores(), 4)
+        faces = ordered_map(lambda some: [self._cut(wanted[i]) for i in some], batches, threads)
+        work = zip(batches, faces, strict=True)
+        for batch, pixels in track(work, f"Asking {self._encoder.name}", len(batches)):
+            fresh = [vector.tobytes() for vector in self._encode(np.stack(pixels))]
+            store.put((keys[index], value) for index, value in zip(batch, fresh, strict=True))
+            for index, value in zip(batch, fresh, strict=True):
+                values[index] = value
+        stored = np.frombuffer(b"".join(filter(None, values)), np.float16)
+        return torch.from_numpy(stored.reshape(len(keys), -1).astype(np.float32))
+
+    @functools.cached_property
+    def _module(self) -> nn.Module:
+        return self._encoder.create().eval().to(self._device, self._dtype)
+
+    def _cut(self, row: int) -> np.ndarray:
+        face = self._cutter.or_blank(self._cutter(self._paths[row]))
+        return cv2.resize(face, (self._encoder.size,) * 2)
+
+    @torch.no_grad()
+    def _encode(self, faces: np.ndarray) -> np.ndarray:
+        images = torch.from_numpy(faces).to(self._device).permute(0, 3, 1, 2) / 127.5 - 1
+        return self._module(images.to(self._dtype)).half().cpu().numpy()
