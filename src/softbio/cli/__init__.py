@@ -7,7 +7,7 @@ import sys
 
 import typer
 
-from softbio.cli import deploying, learning, predicting, scoring
+from softbio.cli import counting, deploying, learning, predicting, scoring
 from softbio.cli.console import Messages, show_progress
 from softbio.core import progress
 from softbio.core.errors import SoftbioError
@@ -18,19 +18,9 @@ app = typer.Typer(
     add_completion=False,
     pretty_exceptions_enable=False,  # they would print local variables, such as a camera's URL
 )
-for _command in (
-    predicting.demo,
-    predicting.predict,
-    predicting.count,
-    scoring.inspect,
-    learning.train,
-    learning.suggest,
-    scoring.evaluate,
-    deploying.export,
-    deploying.benchmark,
-    learning.reproduce,
-):
-    app.command()(_command)
+for _module in (predicting, counting, learning, scoring, deploying):
+    for _command in _module.COMMANDS:
+        app.command()(_command)
 
 
 def main() -> None:

@@ -70,3 +70,6 @@ def benchmark(
             *rows,
         ]
     )
+
+
+COMMANDS = (export, benchmark)

@@ -104,3 +104,6 @@ def reproduce(
     else:
         print(softbio.reproduce(name, data, budget=budget, out=out))
         log.info("The table and its plot are in %s", out)
+
+
+COMMANDS = (train, suggest, reproduce)

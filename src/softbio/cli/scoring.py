@@ -115,3 +115,6 @@ def print_scores(summary: dict[str, Any], columns: int = 0) -> None:
             ]
         print_table(rows)
         print()
+
+
+COMMANDS = (inspect, evaluate)
