@@ -1,0 +1,1 @@
+"""`serve`: the site file, cameras, the store, routes and pages."""
