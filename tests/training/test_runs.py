@@ -248,7 +248,7 @@ def test_augmentations_keep_shape_and_range(name):
 
 @pytest.mark.parametrize("format", ["format-1", "format-2"])
 def test_a_stored_run_still_opens(tmp_path, format):
-    shutil.copytree(Path(__file__).with_name(format), tmp_path / "run")
+    shutil.copytree(Path(__file__).parents[1] / "runs" / format, tmp_path / "run")
     run = softbio.train(out=tmp_path / "run", resume=True)
     make_set(tmp_path, 2)
     faces = [softbio.Predictor(run, crops=True).predict(tmp_path / f"{n}.png")[0] for n in (0, 1)]
