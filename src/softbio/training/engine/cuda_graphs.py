@@ -13,17 +13,17 @@ from torch import Tensor, nn
 warnings.filterwarnings("ignore", "The AccumulateGrad node's stream")
 
 
-class Replay:
-    """Calls `module`, in bfloat16 if `halved`. At most one training pass may precede a backward."""
+class CudaGraphRunner:
+    """Calls `module`, in bfloat16 if `use_bf16`. At most one training pass may precede a backward."""
 
-    def __init__(self, module: nn.Module, halved: bool) -> None:
-        self._module, self._halved = module, halved
+    def __init__(self, module: nn.Module, use_bf16: bool) -> None:
+        self._module, self._use_bf16 = module, use_bf16
         self._graphs: dict[torch.Size, nn.Module] = {}
 
     def __call__(self, inputs: Tensor, training: bool) -> Tensor:
         if not inputs.is_cuda:
             return self._module(inputs)
-        with torch.autocast("cuda", torch.bfloat16, self._halved, cache_enabled=False):
+        with torch.autocast("cuda", torch.bfloat16, self._use_bf16, cache_enabled=False):
             if not (training and torch.is_grad_enabled()):
                 return self._module(inputs)
             if inputs.shape not in self._graphs:

@@ -9,7 +9,7 @@ from torch import Tensor, nn
 
 from softbio.training.config import Recipe
 from softbio.training.engine.batches import Batch
-from softbio.training.engine.cuda_graphs import Replay
+from softbio.training.engine.cuda_graphs import CudaGraphRunner
 from softbio.training.engine.job import Job
 from softbio.training.networks.network import Network
 
@@ -46,7 +46,7 @@ class Method(nn.Module):
         self.job = job
         self.network = network
         self.heads = network.heads
-        self.replay = Replay(network, job.halved)
+        self.replay = CudaGraphRunner(network, job.halved)
 
     def stages(self) -> list[Stage]:
         published = self.job.recipe.augment == "paper"  # whose protocol keeps the rate fixed

@@ -11,7 +11,7 @@ from torch.nn import functional as F
 
 from softbio.training.config import Recipe
 from softbio.training.engine.batches import Batch
-from softbio.training.engine.cuda_graphs import Replay
+from softbio.training.engine.cuda_graphs import CudaGraphRunner
 from softbio.training.engine.job import Job
 from softbio.training.methods.base import Method
 from softbio.training.networks.backbones import layers_in_order
@@ -54,7 +54,7 @@ class Distill(Method):
             self.features = fast_features(job, self.taught).to(job.device)
             torch.manual_seed(job.settings.seed)
             self.projection = nn.Linear(network.width, self.features.shape[1]).to(job.device)
-            self.student = Replay(_Student(network, self.projection), job.halved)
+            self.student = CudaGraphRunner(_Student(network, self.projection), job.halved)
 
     def train(self, mode: bool = True) -> "Distill":
         super().train(mode)

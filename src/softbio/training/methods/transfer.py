@@ -9,7 +9,7 @@ from torch import Tensor, nn
 from softbio.core.progress import track
 from softbio.training.config import Recipe
 from softbio.training.engine.batches import Batch
-from softbio.training.engine.cuda_graphs import Replay
+from softbio.training.engine.cuda_graphs import CudaGraphRunner
 from softbio.training.engine.job import Job
 from softbio.training.methods.base import Method, Stage, constant
 from softbio.training.networks.backbones import layers_in_order
@@ -59,9 +59,9 @@ class Transfer(Method):
             changing = [any(p.requires_grad for p in layer.parameters()) for layer in self.layers]
             frozen = [*changing, True].index(True)
             self._store(frozen)
-            self.replay = Replay(_Top(self.layers[frozen:], self.network), self.job.halved)
+            self.replay = CudaGraphRunner(_Top(self.layers[frozen:], self.network), self.job.halved)
         else:
-            self.replay = Replay(self.network, self.job.halved)
+            self.replay = CudaGraphRunner(self.network, self.job.halved)
 
     def train(self, mode: bool = True) -> "Transfer":
         super().train(mode)
