@@ -1,0 +1,30 @@
+"""The keys of `metrics.json`."""
+
+from typing import Any, NotRequired, TypedDict
+
+
+class TeacherError(TypedDict):
+    """Leave-one-out errors on one task: years for age, else one minus balanced accuracy."""
+
+    labels: int  # how many they were measured on
+    teacher: float
+    labels_only: float  # of a linear probe on the untrained student's features
+
+
+class TeacherEvidence(TypedDict):
+    """What `distill`'s teachers did."""
+
+    asked: int  # images that the slow teacher saw
+    strays: NotRequired[int]  # unlabelled images left out as unlike every labelled one
+    errors: NotRequired[dict[str, TeacherError]]  # by task
+
+
+class Metrics(TypedDict):
+    """What a finished run found."""
+
+    images: dict[str, int]  # by role
+    unreadable: int
+    teacher: NotRequired[TeacherEvidence]
+    split: NotRequired[str]  # the one that was scored: "test" or "val"
+    scores: NotRequired[dict[str, Any]]  # as `evaluate` gives them
+    warnings: list[str]
