@@ -3,9 +3,10 @@
 import functools
 import itertools
 import os
-from collections.abc import Iterable, Iterator
-from typing import Any
+from collections.abc import Iterable, Iterator, Sequence
+from typing import Any, NamedTuple
 
+import cv2
 import numpy as np
 
 from softbio.core.errors import SoftbioError, UnreadableError
@@ -17,15 +18,27 @@ from softbio.media.images import ImageSource, load_image
 from softbio.runtime.model import Model, Probabilities
 
 BATCH = 8  # larger batches of faces fall out of the processor's cache
-Cut = tuple[list[Box], list[np.ndarray]]
+
+
+class _Cutout(NamedTuple):
+    """A face that has been cut to the model's input, and where it was."""
+
+    pixels: np.ndarray
+    box: Box
+    score: float | None = None
 
 
 class Predictor:
-    """Estimates apparent gender and age. Safe to share between threads, and picklable.
+    """Finds faces and estimates their apparent gender and age. Thread-safe and picklable.
 
-    `model` is an ONNX file, a run folder or a bundled model's name. `crops` says that each image
-    is already one face or eye region. `threads` is how many pictures are worked on at once by
-    `predict_many`. `detector` is a YuNet ONNX file to use in place of the bundled detector.
+    Args:
+        model: A bundled model's name, a run folder or a model file. By default, `"default"`.
+        crops: Each image is already one face or eye region, so none is searched for.
+        threads: How many pictures `predict_many` works on at once. By default, one for each core.
+        detector: A YuNet ONNX file to use in place of the bundled detector.
+        min_score: Leave out faces of which the detector is less sure than this, from 0 to 1.
+            By default, the detector's own threshold.
+        min_face: Leave out faces that are less than this many pixels tall.
     """
 
     def __init__(
@@ -35,18 +48,33 @@ class Predictor:
         crops: bool = False,
         threads: int | None = None,
         detector: PathLike | None = None,
+        min_score: float | None = None,
+        min_face: int = 0,
     ) -> None:
         if threads is not None and threads < 1:
             raise SoftbioError(f"threads must be at least 1, not {threads}")
+        if min_score is not None and not 0 < min_score <= 1:
+            raise SoftbioError(f"the least score must be above 0 and at most 1, not {min_score}")
+        if not min_face >= 0:
+            raise SoftbioError(f"the smallest face must be 0 or more pixels tall, not {min_face}")
         self.model = Model(model)
         self.crops = crops
         self.threads = threads or cores()
+        self.min_score = min_score
+        self.min_face = min_face
         self._detector_path = detector and os.path.abspath(detector)
         self._model_path = self.model.path.absolute()
 
     def __reduce__(self) -> tuple[Any, ...]:
-        options = {"crops": self.crops, "threads": self.threads, "detector": self._detector_path}
-        return functools.partial(Predictor, **options), (self._model_path,)  # type: ignore[arg-type]
+        reopen = functools.partial(
+            Predictor,
+            crops=self.crops,
+            threads=self.threads,
+            detector=self._detector_path,
+            min_score=self.min_score,
+            min_face=self.min_face,
+        )
+        return reopen, (self._model_path,)
 
     @functools.cached_property
     def detector(self) -> Detector:
@@ -55,58 +83,133 @@ class Predictor:
                 f"{self.model.path} learned from crops that do not show a whole face in one steady "
                 "place, so it cannot be aligned to photos; give it such crops, with --crops"
             )
-        return Detector(self._detector_path)
+        if self.min_score is None:
+            return Detector(self._detector_path)
+        return Detector(self._detector_path, self.min_score)
 
-    def predict(self, image: ImageSource, *, crops: bool | None = None) -> list[Face]:
-        """The faces in a path, bytes, a PIL image or an RGB array, left to right."""
+    def predict(
+        self, image: ImageSource, *, crops: bool | None = None, bgr: bool = False
+    ) -> list[Face]:
+        """Estimate the faces in one picture.
+
+        Args:
+            image: A path, bytes, an open file, a PIL image or an array.
+            crops: Overrides the predictor's `crops` for this call.
+            bgr: An array's channels are blue, green, red, as OpenCV gives them.
+
+        Returns:
+            The faces, left to right.
+
+        Raises:
+            UnreadableError: The picture cannot be decoded.
+        """
         try:
-            return self._faces(*self._cut(load_image(image), crops))
+            return self._describe(self._cut(to_rgb(image, bgr), crops))
         except UnreadableError as error:
             if isinstance(image, str | os.PathLike):
                 raise UnreadableError(f"{image}: {error}") from error
             raise
 
     def predict_many(
-        self, images: Iterable[ImageSource], *, crops: bool | None = None, main_face: bool = False
+        self,
+        images: Iterable[ImageSource],
+        *,
+        crops: bool | None = None,
+        bgr: bool = False,
+        main_face: bool = False,
     ) -> Iterator[Result]:
-        """A result for each image, in order, as they are ready. Unreadable ones say so."""
-        work = functools.partial(self._predict_chunk, crops=crops, main_face=main_face)
+        """Estimate the faces in many pictures, on all of the predictor's threads.
+
+        Args:
+            images: Anything that `predict` takes, in a list or a generator of any length.
+            crops: Overrides the predictor's `crops` for this call.
+            bgr: Arrays' channels are blue, green, red, as OpenCV gives them.
+            main_face: Keep only each picture's largest and most central face.
+
+        Returns:
+            A result for each picture, in order, as they are ready. An unreadable one says so.
+        """
+        if isinstance(images, str | bytes | os.PathLike):
+            raise TypeError("predict_many takes a list of pictures; for a folder, softbio.predict")
+        work = functools.partial(self._predict_chunk, crops=crops, bgr=bgr, main_face=main_face)
+        # A thread's share must outweigh the cost of handing it over, and crops are quick.
         size = 8 * BATCH if (self.crops if crops is None else crops) else 2
         for results in ordered_map(work, chunks(enumerate(images), size), self.threads):
             yield from results
 
     def classify(self, faces: list[np.ndarray]) -> Probabilities:
-        """Run the model on faces that are already cut to its input."""
+        """Run the model on faces that are already cut to its input.
+
+        Args:
+            faces: At least one uint8 RGB array, of the size that `model.info.crop` gives.
+
+        Returns:
+            For each task, an array of probabilities, `[faces, classes]`.
+        """
         parts = [self.model(np.stack(batch)) for batch in chunks(faces, BATCH)]
         return {name: np.concatenate([part[name] for part in parts]) for name in parts[0]}
 
-    def _cut(self, image: np.ndarray, crops: bool | None, main_face: bool = False) -> Cut:
+    def _cut(self, image: np.ndarray, crops: bool | None, main_face: bool = False) -> list[_Cutout]:
         crop = self.model.info.crop
         height, width = image.shape[:2]
         if self.crops if crops is None else crops:
-            return [(0, 0, width, height)], [crop.fit(image)]
-        found = self.detector(image)
-        rows = [found.main_face(height, width)] if main_face and found else list(range(len(found)))
-        return pixel_boxes(found.boxes[rows]), [crop.align(image, found.landmarks[i]) for i in rows]
+            return [_Cutout(crop.fit(image), (0, 0, width, height))]
+        detections = self.detector(image)
+        boxes, scores = pixel_boxes(detections.boxes), detections.scores.tolist()
+        indices = (
+            [detections.main_face(height, width)] if main_face and boxes else range(len(boxes))
+        )
+        return [
+            _Cutout(crop.align(image, detections.landmarks[index]), boxes[index], scores[index])
+            for index in indices
+            if boxes[index][3] >= self.min_face
+        ]
 
-    def _faces(self, boxes: list[Box], pixels: list[np.ndarray]) -> list[Face]:
-        return describe(self.model.info, self.classify(pixels), boxes) if boxes else []
+    def _describe(self, cutouts: Sequence[_Cutout]) -> list[Face]:
+        if not cutouts:
+            return []
+        pixels, boxes, scores = zip(*cutouts, strict=True)
+        return describe(self.model.info, self.classify(list(pixels)), boxes, scores=scores)
 
     def _predict_chunk(
-        self, images: list[tuple[int, ImageSource]], crops: bool | None, main_face: bool
+        self, images: list[tuple[int, ImageSource]], crops: bool | None, bgr: bool, main_face: bool
     ) -> list[Result]:
-        boxes: list[Box] = []
-        pixels: list[np.ndarray] = []
-        outcomes: list[tuple[str, int, str | None]] = []
+        """The faces of several pictures go through the model together."""
+        cutouts: list[_Cutout] = []
+        outcomes: list[tuple[str, int, str | None]] = []  # source, number of faces, error
         for index, image in images:
-            name = os.fspath(image) if isinstance(image, str | os.PathLike) else str(index)
+            source = os.fspath(image) if isinstance(image, str | os.PathLike) else str(index)
             try:
-                own_boxes, own_pixels = self._cut(load_image(image), crops, main_face)
+                in_picture = self._cut(to_rgb(image, bgr), crops, main_face)
             except UnreadableError as error:
-                outcomes.append((name, 0, str(error)))
+                outcomes.append((source, 0, str(error)))
             else:
-                boxes += own_boxes
-                pixels += own_pixels
-                outcomes.append((name, len(own_boxes), None))
-        faces = iter(self._faces(boxes, pixels))
-        return [Result(name, list(itertools.islice(faces, n)), why) for name, n, why in outcomes]
+                cutouts += in_picture
+                outcomes.append((source, len(in_picture), None))
+        faces = iter(self._describe(cutouts))
+        return [
+            Result(source, list(itertools.islice(faces, count)), error)
+            for source, count, error in outcomes
+        ]
+
+
+PredictorLike = Predictor | PathLike | None
+
+
+def as_predictor(predictor: PredictorLike) -> Predictor:
+    """What a caller gave for `predictor`: one, a model's name or path, or None for the default."""
+    if isinstance(predictor, Predictor):
+        return predictor
+    if predictor is None or isinstance(predictor, str | os.PathLike):
+        return Predictor(predictor)
+    raise TypeError(
+        f"expected a softbio.Predictor, or a model's name or path, not {type(predictor).__name__}"
+    )
+
+
+def to_rgb(image: ImageSource, bgr: bool) -> np.ndarray:
+    """`load_image`, where an array may hold blue, green, red. Files know their own order."""
+    pixels = load_image(image)
+    if bgr and isinstance(image, np.ndarray):
+        return cv2.cvtColor(pixels, cv2.COLOR_BGR2RGB)
+    return pixels

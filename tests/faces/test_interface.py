@@ -1,0 +1,71 @@
+"""What an application developer calls."""
+
+import json
+import pickle
+
+import numpy as np
+import pytest
+from pictures import PORTRAIT, noise, scene
+
+import softbio
+from softbio.faces.predictor import as_predictor
+from softbio.faces.results import Face, Result
+
+
+@pytest.fixture(scope="module")
+def near_and_far(portrait):
+    return np.hstack([scene(portrait, [(20, 10)], (250, 270), height) for height in (250, 130)])
+
+
+def test_a_face_and_a_result_are_ready_for_json(predictor, portrait):
+    with_face, without = predictor.predict_many([portrait, noise(0)])
+    (face,) = with_face.faces
+    values = json.loads(json.dumps(face.to_dict()))
+    assert tuple(values[key] for key in ("x", "y", "width", "height")) == face.box
+    assert values["p_female"] == pytest.approx(face.p_female, abs=1e-4)
+    assert predictor.detector.threshold <= values["score"] <= 1
+    assert with_face.rows() == [{"source": "0", "status": "ok", "face": 0, **values}]
+    assert without.rows() == [
+        {"source": "1", "status": "no_face", **dict.fromkeys(["face", *values])}
+    ]
+
+
+def test_a_class_task_never_replaces_another_key():
+    face = Face((1, 2, 3, 4), classes={"x": ("a", 0.75), "hat": ("cap", 1.0)}, track=7)
+    (row,) = Result("clip.mp4", [face], time=1 / 3).rows()
+    expected = {"x": 1, "x_class": "a", "p_x_class": 0.75, "hat": "cap", "track": 7, "time": 0.333}
+    assert row.items() >= expected.items()
+
+
+def test_bgr_applies_to_arrays_only(predictor, portrait):
+    expected = predictor.predict(portrait)
+    assert predictor.predict(portrait[..., ::-1]) != expected
+    assert predictor.predict(portrait[..., ::-1], bgr=True) == expected
+    assert predictor.predict(PORTRAIT, bgr=True) == expected
+    assert next(predictor.predict_many([portrait[..., ::-1]], bgr=True)).faces == expected
+
+
+def test_min_face_and_min_score(predictor, near_and_far):
+    near, far = predictor.predict(near_and_far)
+    surer = max(near, far, key=lambda face: face.score)
+    for option, kept in (
+        ({"min_face": far.box[3] + 1}, [near]),
+        ({"min_face": far.box[3]}, [near, far]),
+        ({"min_score": (near.score + far.score) / 2}, [surer]),
+    ):
+        copy = pickle.loads(pickle.dumps(softbio.Predictor(**option)))
+        boxes = [face.box for face in copy.predict(near_and_far)]
+        assert boxes == [pytest.approx(face.box, abs=3) for face in kept]
+
+
+@pytest.mark.parametrize("option", [{"min_score": 70}, {"min_score": 0}, {"min_face": -1}])
+def test_an_impossible_limit_is_refused(option):
+    with pytest.raises(softbio.SoftbioError, match="must be"):
+        softbio.Predictor(**option)
+
+
+def test_a_name_stands_for_a_predictor(predictor):
+    assert as_predictor(predictor) is predictor
+    assert as_predictor("tiny").model.path.name == "tiny.onnx"
+    with pytest.raises(TypeError, match="name or path, not int"):
+        as_predictor(3)
