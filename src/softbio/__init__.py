@@ -4,6 +4,8 @@ import importlib
 import os
 from typing import TYPE_CHECKING, Any
 
+__version__ = "0.1.0"
+
 # These libraries report usage unless told otherwise before they are first imported.
 os.environ["ORT_DISABLE_TELEMETRY"] = "1"
 os.environ["HF_HUB_DISABLE_TELEMETRY"] = "1"
@@ -17,8 +19,10 @@ if TYPE_CHECKING:
     from softbio.deploy.export import export as export
     from softbio.evaluation.scoring import evaluate as evaluate
     from softbio.experiments.runner import reproduce as reproduce
+    from softbio.faces.drawing import draw as draw
     from softbio.faces.predictor import Predictor as Predictor
     from softbio.faces.results import Face as Face
+    from softbio.faces.results import Result as Result
     from softbio.tracking.stream import predict as predict
     from softbio.training.run import train as train
     from softbio.training.suggest import suggest as suggest
@@ -27,10 +31,12 @@ if TYPE_CHECKING:
 _EXPORTS = {
     "Face": ("faces.results", None),
     "Predictor": ("faces.predictor", None),
+    "Result": ("faces.results", None),
     "SoftbioError": ("core.errors", None),
     "UnreadableError": ("core.errors", None),
     "benchmark": ("deploy.benchmark", None),
     "count": ("counting.count", None),
+    "draw": ("faces.drawing", None),
     "evaluate": ("evaluation.scoring", None),
     "export": ("deploy.export", None),
     "inspect": ("data.audit", None),
@@ -50,3 +56,7 @@ def __getattr__(name: str) -> Any:
     module, extra = _EXPORTS[name]
     with needs_extra(extra):
         return getattr(importlib.import_module(f"softbio.{module}"), name)
+
+
+def __dir__() -> list[str]:
+    return [*_EXPORTS, "__version__"]

@@ -69,3 +69,8 @@ def test_a_name_stands_for_a_predictor(predictor):
     assert as_predictor("tiny").model.path.name == "tiny.onnx"
     with pytest.raises(TypeError, match="name or path, not int"):
         as_predictor(3)
+
+
+def test_the_package_lists_what_it_offers():
+    assert {"Predictor", "draw", "train", "__version__"} <= set(dir(softbio))
+    assert not {"os", "importlib"} & set(dir(softbio))
