@@ -18,10 +18,13 @@ def unprotect(cell: str) -> str:
     return cell[1:] if cell.startswith("'") and protect(cell[1:]) == cell else cell
 
 
-def write_csv(path: PathLike, header: Sequence[str], rows: Iterable[Sequence[Any]]) -> None:
+def write_csv(
+    path: PathLike, header: Sequence[str], rows: Iterable[Sequence[Any]], encoding: str = "utf-8"
+) -> None:
+    """Replace `path` with a whole table. Excel shows accents only with the encoding utf-8-sig."""
     with (
         atomic(path) as partial,
-        partial.open("w", newline="", encoding="utf-8", errors="surrogateescape") as file,
+        partial.open("w", newline="", encoding=encoding, errors="surrogateescape") as file,
     ):
         writer = csv.writer(file, lineterminator="\n")
         writer.writerow(map(protect, header))
