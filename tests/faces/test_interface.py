@@ -8,6 +8,8 @@ import pytest
 from pictures import PORTRAIT, noise, scene
 
 import softbio
+from softbio.faces.detector import Detector
+from softbio.faces.landmarks import checked_corners, landmarks_in_boxes
 from softbio.faces.predictor import as_predictor
 from softbio.faces.results import Face, Result
 
@@ -74,3 +76,51 @@ def test_a_name_stands_for_a_predictor(predictor):
 def test_the_package_lists_what_it_offers():
     assert {"Predictor", "draw", "train", "__version__"} <= set(dir(softbio))
     assert not {"os", "importlib"} & set(dir(softbio))
+
+
+def resized_box(box, factor):
+    x, y, width, height = box
+    grown = (factor - 1) / 2
+    return x - grown * width, y - grown * height, factor * width, factor * height
+
+
+@pytest.mark.parametrize("factor", [0.7, 1, 1.6])
+def test_another_detectors_boxes_get_our_answers(predictor, near_and_far, factor):
+    ours = predictor.predict(near_and_far)[::-1]
+    boxes = [resized_box(face.box, factor) for face in ours]
+    faces = predictor.predict(near_and_far, boxes=boxes)
+    assert [face.box for face in faces] == [pytest.approx(box, abs=1) for box in boxes]
+    assert [face.age for face in faces] == pytest.approx([face.age for face in ours], abs=1e-3)
+    assert [face.score for face in faces] == [None, None]
+
+
+@pytest.mark.parametrize("factor", [0.7, 1.6])
+def test_a_face_that_the_search_misses_is_found_in_its_box(predictor, portrait, factor):
+    detections = predictor.detector(portrait)
+    box = resized_box(predictor.predict(portrait)[0].box, factor)
+    corners = checked_corners([box], *portrait.shape[:2])
+    (landmarks,) = landmarks_in_boxes(Detector(threshold=1), portrait, corners)
+    assert np.abs(landmarks - detections.landmarks[0]).max() < 0.06 * box[3] / factor
+
+
+def test_every_box_gets_an_answer(predictor, portrait):
+    assert predictor.predict(portrait, boxes=[]) == []
+    boxes = np.array([[-30, -30, 60, 60], [0, 0, 2, 2], [0, 0, 1e6, 1e6]])
+    assert [face.age > 0 for face in predictor.predict(portrait, boxes=boxes)] == [True] * 3
+
+
+@pytest.mark.parametrize(
+    "boxes",
+    [
+        (10, 10, 50, 50),
+        [(10, 10, 50, 50, 0.9)],
+        [(0.2, 0.2, 0.5, 0.5)],
+        [(10, 10, -50, 50)],
+        [(10, float("nan"), 50, 50)],
+        [(900, 10, 50, 50)],
+        [{"x": 1}],
+    ],
+)
+def test_what_cannot_be_boxes_is_refused(predictor, portrait, boxes):
+    with pytest.raises(softbio.SoftbioError, match=r"width, height|outside"):
+        predictor.predict(portrait, boxes=boxes)

@@ -13,6 +13,7 @@ from softbio.core.errors import SoftbioError, UnreadableError
 from softbio.core.files import PathLike
 from softbio.core.threads import chunks, cores, ordered_map
 from softbio.faces.detector import Detector
+from softbio.faces.landmarks import Boxes, checked_corners, landmarks_in_boxes
 from softbio.faces.results import Box, Face, Result, describe, pixel_boxes
 from softbio.media.images import ImageSource, load_image
 from softbio.runtime.model import Model, Probabilities
@@ -88,7 +89,12 @@ class Predictor:
         return Detector(self._detector_path, self.min_score)
 
     def predict(
-        self, image: ImageSource, *, crops: bool | None = None, bgr: bool = False
+        self,
+        image: ImageSource,
+        *,
+        crops: bool | None = None,
+        bgr: bool = False,
+        boxes: Boxes | None = None,
     ) -> list[Face]:
         """Estimate the faces in one picture.
 
@@ -96,19 +102,26 @@ class Predictor:
             image: A path, bytes, an open file, a PIL image or an array.
             crops: Overrides the predictor's `crops` for this call.
             bgr: An array's channels are blue, green, red, as OpenCV gives them.
+            boxes: Faces that another detector found, each as `(x, y, width, height)` in pixels.
+                They are aligned as softbio's own are, and no others are reported.
 
         Returns:
-            The faces, left to right.
+            The faces, left to right. With `boxes`, one for each box, in the same order.
 
         Raises:
             UnreadableError: The picture cannot be decoded.
         """
         try:
-            return self._describe(self._cut(to_rgb(image, bgr), crops))
+            pixels = to_rgb(image, bgr)
         except UnreadableError as error:
             if isinstance(image, str | os.PathLike):
                 raise UnreadableError(f"{image}: {error}") from error
             raise
+        if boxes is None:
+            return self._describe(self._cut(pixels, crops))
+        if self.crops if crops is None else crops:
+            raise SoftbioError("a crop is already one face; give either crops=True or boxes")
+        return self._describe(self._cut_boxes(pixels, boxes))
 
     def predict_many(
         self,
@@ -163,6 +176,14 @@ class Predictor:
             _Cutout(crop.align(image, detections.landmarks[index]), boxes[index], scores[index])
             for index in indices
             if boxes[index][3] >= self.min_face
+        ]
+
+    def _cut_boxes(self, image: np.ndarray, boxes: Boxes) -> list[_Cutout]:
+        corners, crop = checked_corners(boxes, *image.shape[:2]), self.model.info.crop
+        landmarks = landmarks_in_boxes(self.detector, image, corners)
+        return [
+            _Cutout(crop.align(image, points), box)
+            for points, box in zip(landmarks, pixel_boxes(corners), strict=True)
         ]
 
     def _describe(self, cutouts: Sequence[_Cutout]) -> list[Face]:
