@@ -1,159 +1,212 @@
 """Frames from a file, a camera or a stream, decoded on a thread of their own."""
 
-import functools
 import logging
-import queue
 import threading
 import time
-from collections.abc import Callable, Generator, Iterator
+from collections.abc import Generator, Iterator
+from contextlib import closing
 from dataclasses import dataclass
-
-import av
-import cv2
-import numpy as np
-from av.video.reformatter import VideoReformatter
+from datetime import datetime, timedelta
+from typing import Protocol
 
 from softbio.core.errors import UnreadableError
-from softbio.media.images import MAX_PIXELS
-from softbio.media.sources import is_camera, is_url, public_name
+from softbio.core.files import PathLike
+from softbio.media.backlog import Backlog
+from softbio.media.cameras import CameraReader, ask_permission
+from softbio.media.certificates import check_ca_file
+from softbio.media.clocks import LiveClock
+from softbio.media.decoding import StreamReader
+from softbio.media.frames import Frame, Outage, Shot
+from softbio.media.sources import is_camera, public_name
 
-TIMEOUT = 5.0  # seconds of silence after which a stream counts as broken
-PATIENCE = 300.0  # seconds for which a broken stream is tried again
-_NETWORK = {
-    "protocol_whitelist": "http,https,rtsp,rtsps,rtp,tcp,udp,tls,crypto",
-    "rtsp_transport": "tcp",
-}
-_LOCAL = {"protocol_whitelist": "file"}  # a playlist on disk must not reach the network
+PATIENCE = 300.0  # seconds for which a lost source is tried again, unless it is waited for
+HEARTBEAT = 1.0  # seconds between the reports of an outage
+_FIRST_RETRY, _SLOWEST_RETRY = 0.5, 4.0  # seconds; the pause doubles from one to the other
+_UNSEEN = 2.0  # seconds of dropped frames in which someone can pass unseen
+_LOOP_STEP = 0.04  # seconds between a looped file's last frame and its first
 log = logging.getLogger(__name__)
 
 
-@dataclass(frozen=True)
-class Frame:
-    time: float  # seconds from the start
-    convert: Callable[[], np.ndarray]  # most frames are never looked at, so this is put off
+class Reader(Protocol):
+    """The attributes are right by the time that `read` gives a shot."""
 
-    @functools.cached_property
-    def image(self) -> np.ndarray:
-        """Upright RGB."""
-        return self.convert()
+    @property
+    def live(self) -> bool: ...
+
+    @property
+    def may_be_download(self) -> bool: ...
+
+    @property
+    def recorded(self) -> datetime | None: ...
+
+    def read(self) -> Iterator[Shot]: ...
+
+
+@dataclass(frozen=True)
+class _Arrival:
+    shot: Shot
+    number: int  # counts all shots, so that dropped ones show
+    stretch: int  # counts gaps, so that a dropped shot does not take its gap with it
+    arrived: float  # on the monotonic clock
+
+
+@dataclass(frozen=True)
+class _Loss:
+    cause: str
+
+
+_Item = _Arrival | _Loss | Exception
 
 
 class Video:
-    """A file gives every frame. A live source gives only its newest, and outlasts breaks."""
+    """A file gives every frame. A live source outlasts breaks, and never lets its reader lag.
 
-    def __init__(self, source: str, threads: int = 1) -> None:
+    Args:
+        source: A file, a camera's index, or an RTSP or HTTP address.
+        threads: How many threads decode it.
+        wait: Wait for a live source that is down at the start, and never give a lost one up.
+        loop: Play a file for ever and in real time, as a stand-in for a camera.
+        ca_file: A PEM file of certificates to trust in place of the system's.
+
+    A Video is read once. Reading raises UnreadableError when a file cannot be opened or is cut off,
+    and when a live source is given up.
+    """
+
+    def __init__(
+        self,
+        source: str,
+        threads: int = 1,
+        *,
+        wait: bool = False,
+        loop: bool = False,
+        ca_file: PathLike | None = None,
+    ) -> None:
+        if ca_file:
+            check_ca_file(ca_file)
         self.name = public_name(source)
-        self.live = is_camera(source)  # a URL is live too, once it turns out to have no end
-        self._source, self._threads = source, threads
-        self._stop = threading.Event()
+        self._source, self._wait, self._loop = source, wait, loop
+        self._reader: Reader = (
+            CameraReader(int(source))
+            if is_camera(source)
+            else StreamReader(source, threads, ca_file)
+        )
+        self._backlog: Backlog[_Item] = Backlog()
+        self._stopped = threading.Event()
+
+    @property
+    def live(self) -> bool:
+        """An address counts as live until it turns out to have an end, before its first frame."""
+        return self._loop or self._reader.live
+
+    def stop(self) -> None:
+        """End the reading at once. Any thread may call this."""
+        self._stopped.set()
+        self._backlog.close(discard=True)
 
     def __iter__(self) -> Generator[Frame, None, None]:
-        waiting: queue.Queue[Frame | Exception | None] = queue.Queue(4)
-        threading.Thread(target=self._fill, args=(waiting,), daemon=True).start()
+        with closing(self.events()) as events:
+            yield from (event for event in events if isinstance(event, Frame))
+
+    def events(self) -> Generator[Frame | Outage, None, None]:
+        """The frames and, every second while a live source is down, an Outage."""
+        ask_permission(self._source)
+        thread = threading.Thread(target=self._fill, name="softbio-video", daemon=True)
+        thread.start()
         try:
-            while True:
-                item = waiting.get()
-                while self.live and isinstance(item, Frame) and not waiting.empty():
-                    item = waiting.get()
-                if isinstance(item, Exception):
-                    raise item
-                if item is None:
-                    return
-                yield item
+            yield from self._timed()
         finally:
-            self._stop.set()
+            self.stop()
+            thread.join(HEARTBEAT)  # one that waits on a silent network ends at its timeout
 
-    def _fill(self, waiting: queue.Queue[Frame | Exception | None]) -> None:
-        def put(item: Frame | Exception | None) -> bool:
-            while not self._stop.is_set():
-                try:
-                    waiting.put(item, timeout=0 if self.live else 0.2)
-                    return True
-                except queue.Full:
-                    if self.live:
-                        with waiting.mutex:
-                            waiting.queue.clear()
-            return False
+    def _timed(self) -> Iterator[Frame | Outage]:
+        clock = LiveClock()
+        previous: _Arrival | None = None
+        loss: _Loss | None = None
+        for item in self._backlog.take(HEARTBEAT):
+            if isinstance(item, Exception):
+                raise item
+            if isinstance(item, _Arrival):
+                yield self._live_frame(item, previous, clock) if self.live else self._frame(item)
+                previous, loss = item, None
+            elif loss := item or loss:
+                yield Outage(clock.restart(time.monotonic()), clock.date(), loss.cause)
 
+    def _frame(self, arrival: _Arrival) -> Frame:
+        shot, recorded = arrival.shot, self._reader.recorded
+        date = recorded and recorded + timedelta(seconds=shot.position)
+        return Frame(shot.position, shot.picture, date, shot.after_gap)
+
+    def _live_frame(self, arrival: _Arrival, previous: _Arrival | None, clock: LiveClock) -> Frame:
+        if previous is None or arrival.stretch != previous.stretch:
+            seconds, after_gap = clock.restart(arrival.arrived), True
+        else:
+            step = arrival.shot.position - previous.shot.position
+            seconds, after_gap = clock.advance(step, arrival.arrived, self._reader.may_be_download)
+            after_gap |= arrival.number > previous.number + 1 and step > _UNSEEN
+        return Frame(seconds, arrival.shot.picture, clock.date(), after_gap)
+
+    def _fill(self) -> None:
+        """The decoding thread."""
+        number = stretch = 0
+        position = 0.0
         try:
-            if all(map(put, self._reconnecting())):
-                put(None)
+            for item in self._reconnecting():
+                if self._stopped.is_set():
+                    break
+                if isinstance(item, _Loss):
+                    self._backlog.put(item)
+                    continue
+                number, stretch = number + 1, stretch + item.after_gap
+                step, position = 0.0 if item.after_gap else item.position - position, item.position
+                arrival = _Arrival(item, number, stretch, time.monotonic())
+                self._backlog.put(arrival, step if self.live else None)
         except Exception as error:  # handed to the reader's thread, which raises it
-            put(error)
+            self._backlog.put(error)
+        finally:
+            self._backlog.close()
 
-    def _reconnecting(self) -> Iterator[Frame]:
-        began, last, broken = None, 0.0, False
-        while not self._stop.is_set():
+    def _reconnecting(self) -> Iterator[Shot | _Loss]:
+        began, lost_at, pause = False, None, _FIRST_RETRY
+        logged: set[str] = set()  # the causes of this outage so far
+        while True:
             try:
-                for frame in self._camera() if is_camera(self._source) else self._decode():
-                    last, broken = time.monotonic(), False
-                    began = began or last
-                    yield Frame(last - began, frame.convert) if self.live else frame
-                cause = "it ended"
-                if began and not self.live:
-                    return
-            except (av.FFmpegError, OSError) as error:
-                cause = error.strerror or "no answer"  # the full text would repeat the URL
-            if not began:
+                for shot in self._looped() if self._loop else self._reader.read():
+                    if lost_at is not None:
+                        away = time.monotonic() - lost_at
+                        log.info("%s is back at %s, after %.0f s", self.name, _now(), away)
+                        lost_at, pause, logged = None, _FIRST_RETRY, set()
+                    began = True
+                    yield shot
+                return
+            except UnreadableError as error:
+                cause = str(error)
+            if not began and not (self._wait and self._reader.live):
                 raise UnreadableError(f"no video could be read: {cause}")
             if not self.live:
                 raise UnreadableError(f"cut off or damaged: {cause}")
-            if time.monotonic() - last > PATIENCE:
+            if lost_at is None:
+                lost_at = time.monotonic()
+            elif not self._wait and time.monotonic() - lost_at > PATIENCE:
                 raise UnreadableError(f"lost for {PATIENCE:.0f} s: {cause}")
-            if not broken:
-                log.warning("%s broke off (%s); reconnecting", self.name, cause)
-            broken = True
-            self._stop.wait(0.5)
+            if cause not in logged and not self._stopped.is_set():
+                log.warning("%s is down at %s (%s); trying again", self.name, _now(), cause)
+                logged.add(cause)
+                yield _Loss(cause)
+            if self._stopped.wait(pause):
+                return
+            pause = min(2 * pause, _SLOWEST_RETRY)
 
-    def _camera(self) -> Iterator[Frame]:
-        camera = cv2.VideoCapture(int(self._source))
-        try:
-            while (grabbed := camera.read())[0]:
-                yield Frame(0, functools.partial(cv2.cvtColor, grabbed[1], cv2.COLOR_BGR2RGB))
-            raise OSError(0, "the camera gives no picture")
-        finally:
-            camera.release()
-
-    def _decode(self) -> Iterator[Frame]:
-        remote = is_url(self._source)
-        address, options = (self._source, _NETWORK) if remote else (f"file:{self._source}", _LOCAL)
-        with av.open(address, options=options, timeout=TIMEOUT if remote else None) as container:
-            if not container.streams.video:
-                raise OSError(0, "it has no pictures")
-            stream = container.streams.video[0]
-            if stream.width * stream.height > MAX_PIXELS:
-                raise OSError(0, "its frames are past the pixel limit")
-            self.live |= remote and not container.duration
-            stream.thread_type, stream.thread_count = (
-                "SLICE" if self.live else "AUTO",
-                self._threads,
-            )
-            convert = functools.partial(_upright, VideoReformatter())
-            gap, first, now = 1 / float(stream.average_rate or 25), None, None
-            for packet in container.demux(stream):
-                try:
-                    frames = packet.decode()
-                except av.InvalidDataError:  # the next whole frame mends the picture
-                    continue
-                for frame in frames:
-                    stamp = (
-                        frame.time if frame.time is not None else 0.0 if now is None else now + gap
-                    )
-                    first = stamp if first is None else first
-                    now = stamp if now is None else max(stamp, now)
-                    yield Frame(now - first, functools.partial(convert, frame))
-            promised = _duration(container, stream)
-            if first is not None and now is not None and now - first < promised - max(1, 2 * gap):
-                raise OSError(0, f"it stops after {now - first:.1f} of {promised:.1f} s")
+    def _looped(self) -> Iterator[Shot]:
+        """The file again and again, each shot at its moment."""
+        start, offset = time.monotonic(), 0.0
+        while True:
+            position = offset
+            for shot in self._reader.read():
+                position = offset + shot.position
+                self._stopped.wait(start + position - time.monotonic())
+                yield Shot(shot.picture, position, shot.after_gap and not 0 < offset == position)
+            offset = position + _LOOP_STEP
 
 
-def _duration(container: av.container.InputContainer, stream: av.VideoStream) -> float:
-    if stream.duration and stream.time_base:
-        return float(stream.duration * stream.time_base)
-    # The file's own length may be that of a longer sound track.
-    return (container.duration or 0) / av.time_base if len(container.streams) == 1 else 0
-
-
-def _upright(reformatter: VideoReformatter, frame: av.VideoFrame) -> np.ndarray:
-    pixels = reformatter.reformat(frame, format="rgb24").to_ndarray()
-    return np.ascontiguousarray(np.rot90(pixels, round(frame.rotation / 90)))
+def _now() -> str:
+    return datetime.now().astimezone().isoformat(timespec="seconds")

@@ -1,0 +1,103 @@
+"""A decoder's picture, made upright and square-pixelled when it is asked for."""
+
+import struct
+import threading
+from dataclasses import dataclass
+
+import av
+import cv2
+import numpy as np
+from av.video.reformatter import VideoReformatter
+
+from softbio.media.frames import Size, resized, thumbnail
+
+_PLANAR_420 = ("yuv420p", "yuvj420p")
+_LUMA_FIRST = (*_PLANAR_420, "yuv422p", "yuvj422p", "yuv444p", "yuvj444p", "nv12", "gray")
+_MAX_STRETCH = 4  # real pixels are at most 3 times as wide as tall; more is a damaged tag
+_reformatters = threading.local()
+
+
+@dataclass(frozen=True)
+class Layout:
+    """How stored pixels become the picture that a player shows."""
+
+    pixel_aspect: float  # a pixel's width over its height
+    transpose: bool
+    flip_x: bool  # after transposing, as is flip_y
+    flip_y: bool
+
+    @classmethod
+    def of(cls, stream: av.VideoStream, frame: av.VideoFrame) -> "Layout":
+        aspect = float(stream.sample_aspect_ratio or 1)
+        if not 1 / _MAX_STRETCH <= aspect <= _MAX_STRETCH:
+            aspect = 1
+        matrix = frame.side_data.get("DISPLAYMATRIX")
+        if matrix is None:
+            return cls(aspect, False, False, False)
+        # The matrix shows a stored (x, y) at (xx * x + yx * y, xy * x + yy * y).
+        xx, xy, _, yx, yy = struct.unpack_from("5i", bytes(matrix))
+        if abs(xy) > abs(xx):
+            return cls(aspect, True, yx < 0, xy < 0)
+        return cls(aspect, False, xx < 0, yy < 0)
+
+    def turned(self, size: Size) -> Size:
+        return (size[1], size[0]) if self.transpose else size
+
+    def upright(self, pixels: np.ndarray) -> np.ndarray:
+        if self.transpose:
+            pixels = cv2.transpose(pixels)
+        if self.flip_x:
+            pixels = cv2.flip(pixels, 1)
+        if self.flip_y:
+            pixels = cv2.flip(pixels, 0)
+        return np.ascontiguousarray(pixels)
+
+
+@dataclass(frozen=True)
+class DecodedPicture:
+    frame: av.VideoFrame
+    layout: Layout
+
+    @property
+    def size(self) -> Size:
+        """Pixels become square by stretching, never by squeezing, so that no detail is lost."""
+        aspect = self.layout.pixel_aspect
+        height = round(self.frame.height / min(aspect, 1))
+        return self.layout.turned((height, round(self.frame.width * max(aspect, 1))))
+
+    def rgb(self, size: Size) -> np.ndarray:
+        frame, (height, width) = self.frame, self.layout.turned(size)
+        if width < frame.width and frame.format.name in _PLANAR_420:
+            frame = _shrunk(frame, height + height % 2, width + width % 2)
+        return self.layout.upright(resized(_converted(frame, "rgb24"), (height, width)))
+
+    def grey(self, size: Size) -> np.ndarray:
+        if self.frame.format.name in _LUMA_FIRST:
+            luma = _view(self.frame.planes[0])
+        else:
+            luma = _converted(self.frame, "gray")
+        return self.layout.upright(thumbnail(luma, self.layout.turned(size)))
+
+
+def _view(plane: av.video.plane.VideoPlane) -> np.ndarray:
+    return np.ndarray((plane.height, plane.width), np.uint8, plane, strides=(plane.line_size, 1))
+
+
+def _shrunk(frame: av.VideoFrame, height: int, width: int) -> av.VideoFrame:
+    """OpenCV scales the three planes several times faster than FFmpeg does."""
+    small = av.VideoFrame(width, height, frame.format.name)
+    small.colorspace, small.color_range = frame.colorspace, frame.color_range
+    for source, target in zip(frame.planes, small.planes, strict=True):
+        _view(target)[:] = resized(_view(source), (target.height, target.width))
+    return small
+
+
+def _converted(frame: av.VideoFrame, pixel_format: str) -> np.ndarray:
+    # Setting a reformatter up costs more than using it, and two threads cannot share one.
+    cache = vars(_reformatters)
+    key = f"{frame.width}x{frame.height} {frame.format.name} to {pixel_format}"
+    if key not in cache:
+        if len(cache) >= 8:  # more than the sizes that one video is looked at in
+            cache.clear()
+        cache[key] = VideoReformatter()
+    return cache[key].reformat(frame, format=pixel_format, threads=1).to_ndarray()

@@ -1,0 +1,187 @@
+"""Reading a video file or a network stream with FFmpeg."""
+
+import time
+from collections import deque
+from collections.abc import Iterator
+from datetime import UTC, datetime
+from typing import Any
+
+import av
+from av.container import InputContainer
+
+from softbio.core.errors import UnreadableError
+from softbio.core.files import PathLike
+from softbio.media.certificates import refusal, tls_options
+from softbio.media.clocks import StampClock
+from softbio.media.decoded import DecodedPicture, Layout
+from softbio.media.frames import Shot
+from softbio.media.images import MAX_PIXELS
+from softbio.media.sources import is_url
+
+# Seconds of silence after which a stream counts as broken. HLS is silent for a whole segment.
+RTSP_TIMEOUT, HTTP_TIMEOUT = 10.0, 30.0
+_LOCAL = {"protocol_whitelist": "file"}  # a playlist on disk must not reach the network
+_NETWORK = {
+    "protocol_whitelist": "http,https,rtsp,rtsps,rtp,tcp,udp,tls,crypto",
+    "rtsp_transport": "tcp",
+    "live_start_index": "-1",  # join HLS at its newest segment
+    "fpsprobesize": "0",  # do not wait for dozens of frames to measure a rate that is not needed
+}
+# PyAV 19 reads tags in any code page by itself, and no longer takes this argument.
+_TAGS: dict[str, Any] = (
+    {"metadata_errors": "replace"} if int(av.__version__.split(".")[0]) < 19 else {}
+)
+_UNSTAMPED = ("mpjpeg", "mjpeg", "jpeg_pipe", "h264", "hevc")  # FFmpeg makes their stamps up
+_ENDLESS = ("mpjpeg", "hls", "rtsp")  # these are never a file that is being downloaded
+_DEFAULT_RATE = 25  # frames a second, as players assume
+_MISSING_END = 1.0  # seconds by which a whole file may fall short of its stated length
+_SEGMENT_PACKETS = 2000  # half a minute at 60 frames a second
+
+
+class StreamReader:
+    """Reads a file or an address. Each `read` is one connection, or one pass through the file."""
+
+    def __init__(self, source: str, threads: int, ca_file: PathLike | None) -> None:
+        self._source, self._threads, self._ca_file = source, threads, ca_file
+        self._remote = is_url(source)
+        if self._remote:  # FFmpeg knows schemes in lower case only
+            scheme, rest = source.split(":", 1)
+            self._source = f"{scheme.lower()}:{rest}"
+        self.live = self._remote  # until an address turns out to have an end
+        self.may_be_download = False  # a stream with no stated length, which may have an end
+        self.recorded: datetime | None = None
+        self._was_live = False
+        self._first_packet: tuple[int | None, bytes] | None = None
+        self._played: deque[tuple[int | None, int]] = deque(maxlen=_SEGMENT_PACKETS)
+
+    def read(self) -> Iterator[Shot]:
+        """Ends with the video. Raises UnreadableError, with the cause, when the video breaks off."""
+        try:
+            yield from self._connection()
+        except UnreadableError:
+            if not (self.may_be_download and self._starts_over()):
+                raise
+
+    def _connection(self) -> Iterator[Shot]:
+        self.may_be_download = False
+        try:
+            with self._open() as container:
+                stream = self._prepare(container)
+                yield from self._shots(container, stream)
+        except (av.FFmpegError, OSError) as error:
+            # The error's full text would repeat the address, with its password.
+            silent = isinstance(error, av.error.ExitError)
+            raise UnreadableError(
+                "no answer" if silent else error.strerror or "no answer"
+            ) from None
+        if self.live:
+            raise UnreadableError("it ended")
+
+    def _open(self) -> InputContainer:
+        if not self._remote:
+            return av.open(f"file:{self._source}", container_options=_LOCAL, **_TAGS)
+        options = _NETWORK | tls_options(self._source, self._ca_file)
+        timeout = RTSP_TIMEOUT if self._source.startswith("rtsp") else HTTP_TIMEOUT
+        try:
+            return av.open(self._source, container_options=options, timeout=timeout, **_TAGS)
+        except av.FFmpegError:
+            if cause := refusal(self._source, self._ca_file):
+                raise UnreadableError(cause) from None
+            raise
+
+    def _prepare(self, container: InputContainer) -> av.VideoStream:
+        """Choose the stream, learn what kind of source this is, and set its decoder up."""
+        stream = container.streams.best("video") or next(iter(container.streams.video), None)
+        if not isinstance(stream, av.VideoStream):
+            raise UnreadableError("it has no pictures")
+        if (decoder := stream.codec_context) is None:
+            raise UnreadableError("there is no decoder for its codec")
+        if decoder.width * decoder.height > MAX_PIXELS:
+            raise UnreadableError("its frames are past the pixel limit")
+        plain = container.format.name not in _ENDLESS
+        has_end = bool(container.duration) or (plain and (container.size or 0) > 0)
+        if self._was_live and has_end:  # what is left of an HLS broadcast is its recording
+            raise UnreadableError("it ended")
+        self._was_live = self.live = self._remote and not has_end
+        self.may_be_download = self.live and plain
+        self.recorded = _recording_time(container.metadata)
+        # A thread for each frame is faster than one for each slice, but holds frames back.
+        decoder.thread_type = "SLICE" if self.live else "AUTO"
+        decoder.thread_count = self._threads
+        decoder.options = {"max_pixels": str(MAX_PIXELS)}
+        return stream
+
+    def _shots(self, container: InputContainer, stream: av.VideoStream) -> Iterator[Shot]:
+        by_arrival = self.live and container.format.name in _UNSTAMPED
+        clock = StampClock(
+            1 / float(stream.average_rate or stream.guessed_rate or _DEFAULT_RATE),
+            live=self.live,
+            keep_holes=not _may_leap(container),
+        )
+        layout = None
+        for packet in self._packets(container, stream):
+            try:
+                frames = packet.decode()
+            except av.FFmpegError:  # the next keyframe mends the picture
+                continue
+            for frame in frames:
+                layout = layout or Layout.of(stream, frame)
+                stamp = time.monotonic() if by_arrival else frame.time
+                yield Shot(DecodedPicture(frame, layout), *clock.tick(stamp))
+        if layout is None and not self.live:
+            raise UnreadableError("none of its frames could be decoded")
+
+    def _packets(self, container: InputContainer, stream: av.VideoStream) -> Iterator[av.Packet]:
+        """The stream's packets. Those of the sound are read too, as they count in a file's length."""
+        # A playlist that has stopped growing offers its last segment to each new connection.
+        played = set(self._played) if container.format.name == "hls" else ()
+        count, end = 0, 0.0
+        for packet in container.demux():
+            if packet.pts is not None:
+                end = max(end, (packet.pts + (packet.duration or 0)) * float(packet.time_base))
+            if packet.stream is not stream or (packet.pts, packet.size) in played:
+                continue
+            if packet.size:  # an empty packet only drains the decoder
+                if not count:
+                    self._first_packet = packet.pts, bytes(packet)
+                count += 1
+                self._played.append((packet.pts, packet.size))
+            yield packet
+        promised = _promised_end(container, stream)
+        if end < promised - _MISSING_END and not 0 < stream.frames <= count:
+            raise UnreadableError(f"it stops after {end:.1f} of {promised:.1f} s")
+
+    def _starts_over(self) -> bool:
+        """Whether the address gives the same start again: then it was a file, and it is finished."""
+        try:
+            with self._open() as container:
+                packet = next(container.demux(video=0))
+                return (packet.pts, bytes(packet)) == self._first_packet
+        except (av.FFmpegError, OSError, UnreadableError, IndexError):
+            return False
+
+
+def _may_leap(container: InputContainer) -> bool:
+    """Whether this is a format, such as MPEG-TS, that is joined end to end with any stamps."""
+    return bool(container.format.flags & av.format.Flags.ts_discont.value)
+
+
+def _promised_end(container: InputContainer, stream: av.VideoStream) -> float:
+    """The stamp at which the file's header says that it ends, or 0."""
+    if _may_leap(container) or container.format.name in _UNSTAMPED:  # FFmpeg estimates these
+        return 0.0
+    if stream.duration and stream.time_base:
+        return ((stream.start_time or 0) + stream.duration) * float(stream.time_base)
+    return (container.duration or 0) / av.time_base  # Matroska counts this from 0, not its start
+
+
+def _recording_time(tags: dict[str, str]) -> datetime | None:
+    """Apple's tag keeps the time zone; the common one is in UTC."""
+    text = tags.get("com.apple.quicktime.creationdate") or tags.get("creation_time") or ""
+    try:
+        date = datetime.fromisoformat(text)
+    except ValueError:
+        return None
+    if not 2001 < date.year < 9999:  # a camera whose clock was never set starts in 1970 or 2000
+        return None
+    return date if date.tzinfo else date.replace(tzinfo=UTC)
