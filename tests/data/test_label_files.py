@@ -1,12 +1,18 @@
+import datetime
+
+import openpyxl
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 from pictures import save_noise
 
+import softbio
 from softbio import SoftbioError
 from softbio.core.tables import protect, unprotect
 from softbio.data.labels import parse_age
 from softbio.data.reading import read_dataset
+from softbio.data.samples import Sample
+from softbio.data.task_choice import choose_tasks
 
 CLEAN = "path,gender,age\nin/a.png,female,34\nin/b.png,male,20-29\nin/é.png,,\n"
 
@@ -109,3 +115,112 @@ def test_any_text_is_a_valid_age_or_refused(text):
 def test_protecting_a_cell_is_reversible(text):
     assert unprotect(protect(text)) == text
     assert not protect(text).startswith(tuple("=+-@"))
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        "path,label\nin/a.png,female\nin/b.png,Male\nin/é.png,\n",
+        "path,person_type\nin/a.png,woman\nin/b.png,man\nin/é.png,NA\n",
+        "path,female,male\nin/a.png,1,0\nin/b.png,0.0,1.0\nin/é.png,0,0\n",
+        "path,is_male\nin/a.png,FALSE\nin/b.png,TRUE\nin/é.png,\n",
+    ],
+)
+def test_genders_under_another_name_are_learned(read, text):
+    samples = read(text).samples
+    assert [sample.gender for sample in samples] == ["female", "male", None]
+    assert choose_tasks(samples) == ["gender"]
+
+
+def test_both_genders_marked(read):
+    with pytest.raises(SoftbioError, match="line 2: both female and male"):
+        read("path,female,male\nin/a.png,1,1\n")
+
+
+def test_a_slip_among_genders_is_not_a_third_class(read):
+    with pytest.raises(SoftbioError, match="line 102: 'femal'"):
+        read("path,label\n" + "in/a.png,female\nin/b.png,male\n" * 50 + "in/é.png,femal\n")
+
+
+@pytest.mark.parametrize(
+    ("text", "tasks"),
+    [
+        ("path,label\nin/a.png,20-29\nin/b.png,70+\n", ["age"]),
+        ("path,label,site\nin/a.png,hat,x\nin/b.png,cap,y\n", ["label"]),
+        ("path,glasses,picked\nin/a.png,yes,random\nin/b.png,no,chosen\n", ["glasses"]),
+        ("path,gender,number\nin/a.png,,1\nin/b.png,,2\n", ["gender", "age"]),
+    ],
+)
+def test_tasks_that_are_plainly_meant(read, text, tasks):
+    assert choose_tasks(read(text).samples) == tasks
+
+
+def test_a_column_of_unknown_meaning_is_named(read):
+    samples = read("path,glasses\nin/a.png,yes\nin/b.png,no\n").samples
+    with pytest.raises(SoftbioError, match="add --task glasses"):
+        choose_tasks(samples)
+    assert choose_tasks(samples, ["glasses"]) == ["glasses"]
+
+
+@pytest.mark.parametrize("word", ["NA", "nan", "?", "N/A", "#N/A", "null", "<NA>"])
+def test_words_for_no_value_are_no_class_or_subject(read, word):
+    text = f"path,glasses,subject,split\nin/a.png,{word},{word},{word}\nin/b.png,none,U,test\n"
+    assert [(s.columns, s.subject, s.split) for s in read(text).samples] == [
+        ({}, None, None),
+        ({"glasses": "none"}, "U", "test"),
+    ]
+
+
+def test_one_subject_written_as_different_numbers_in_different_files(read, tmp_path):
+    read("path,subject\nin/a.png,7\nin/b.png,007\n")
+    (tmp_path / "more.csv").write_text("path,subject\nin/é.png,7.0\n", encoding="utf-8")
+    samples = read_dataset([tmp_path / "labels.csv", tmp_path / "more.csv"]).samples
+    assert [sample.subject for sample in samples] == ["7"] * 3
+
+
+def test_rows_for_one_file_are_joined_and_what_they_dispute_is_dropped(read, tmp_path):
+    dataset = read(CLEAN + "in/a.png,male,30-39\nin/é.png,female,\n")
+    assert [(s.gender, s.age) for s in dataset.samples] == [
+        (None, (34, 34)),
+        ("male", (20, 29)),
+        ("female", None),
+    ]
+    assert dataset.disputed == {str(tmp_path / "in/a.png"): ["gender"]}
+    assert softbio.inspect(tmp_path / "labels.csv")["conflicts"]["gender"] == 1
+
+
+def test_rows_for_one_file_are_not_compared_in_pairs(read, monkeypatch):
+    comparisons = []
+    monkeypatch.setattr(Sample, "__eq__", lambda *_: comparisons.append(1))
+    dataset = read("path,frame\n" + "".join(f"in/a.png,{n}\n" for n in range(500)))
+    assert len(dataset.samples) == 1
+    assert len(comparisons) < 500
+
+
+def test_a_folder_is_read_with_the_label_file_in_it(read, tmp_path):
+    read("path,gender\nin/a.png,female\n")
+    assert [s.gender for s in read_dataset(tmp_path).samples] == ["female", None, None]
+
+
+def test_a_workbook_gives_the_same_table(read, tmp_path):
+    workbook = openpyxl.Workbook()
+    workbook.active.append(["Notes on the labels"])
+    sheet = workbook.create_sheet("labels")
+    for row in (
+        ["Spring"],
+        [],
+        ["Path", "Sex", "Age"],
+        ["in/a.png", "F", 34.0],
+        ["in/b.png", "male", "20-29"],
+        ["in/é.png"],
+    ):
+        sheet.append(row)
+    workbook.save(path := tmp_path / "labels.xlsx")
+    assert read_dataset(path).samples == read(CLEAN).samples
+    sheet["C5"] = datetime.date(2026, 3, 9)
+    workbook.save(path)
+    with pytest.raises(SoftbioError, match=r"row 5: .*turned into a date"):
+        read_dataset(path)
+    path.write_text(CLEAN, encoding="utf-8")
+    with pytest.raises(SoftbioError, match="not an Excel workbook"):
+        read_dataset(path)

@@ -7,7 +7,14 @@ import unicodedata
 from softbio.core.tasks import MAX_AGE, AgeRange
 
 OLDEST = 130
-UNKNOWN = {"", "-", "?", "na", "n/a", "#n/a", "nan", "null", "none", "u", "unknown", "unsure"}
+# How people, spreadsheets, R and pandas write that a cell has no value.
+MISSING = {
+    "", "-", "--", "–", "—", "?", "??", "na", "n/a", "n.a.", "#n/a", "<na>", "nan", "null", "\\n",
+    "unknown", "unsure", "unlabeled", "unlabelled",
+}  # fmt: skip
+UNKNOWN = MISSING | {"none", "u"}  # in a class column these two can be classes: glasses = none
+# Names that say only that a column holds the labels, not what they are labels of.
+LABEL_COLUMNS = ("label", "labels", "class", "class_name", "category", "choice", "target")
 _GENDERS = {
     **dict.fromkeys(("f", "w", "female", "females", "woman", "women", "girl", "girls"), "female"),
     **dict.fromkeys(("m", "male", "males", "man", "men", "boy", "boys"), "male"),
@@ -20,6 +27,7 @@ _SPLITS = {
 _EXACT = re.compile(r"(\d+)([.,]\d+)?")
 _RANGE = re.compile(r"(\d+) ?(?:[-–—_]|to) ?(\d+)|[(\[](\d+), ?(\d+)[)\]]")
 _OPEN = re.compile(r"(\d+) ?\+|(?:more than|over|>=?) ?(\d+)")
+_WHOLE_NUMBER = re.compile(r"0*(\d+)([.,]00?)?")
 _DATE = re.compile(r"jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec|\d+[-/.]\d+[-/.]|\d/\d")
 
 
@@ -70,8 +78,12 @@ def parse_age(text: str) -> AgeRange | None:
 
 @functools.lru_cache(1024)
 def plain_spelling(text: str) -> str:
-    """The same for names that differ only in case, spacing, a full stop or how accents are stored."""
-    return " ".join(unicodedata.normalize("NFKC", text).casefold().split()).rstrip(".")
+    """The same for names that differ only in case, spacing, a full stop or how accents are stored.
+
+    Also for 7, 7.0 and 007, as spreadsheets and pandas turn one into another.
+    """
+    name = " ".join(unicodedata.normalize("NFKC", text).casefold().split()).rstrip(".")
+    return number[1] if (number := _WHOLE_NUMBER.fullmatch(name)) else name
 
 
 def folder_split(name: str) -> str | None:
@@ -79,6 +91,6 @@ def folder_split(name: str) -> str | None:
 
 
 def parse_split(text: str) -> str | None:
-    if text.strip() and not folder_split(text):
+    if text.strip().lower() not in UNKNOWN and not folder_split(text):
         raise ValueError(f"split {text!r} is not understood; write train, val or test")
     return folder_split(text)

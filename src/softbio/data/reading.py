@@ -2,14 +2,14 @@
 
 import logging
 import os
-from collections import Counter
+from collections import Counter, defaultdict
 from collections.abc import Sequence
 from pathlib import Path
 
 from softbio.core.errors import SoftbioError
 from softbio.core.files import PathLike
 from softbio.data.layouts import adience, celeba, fairface, folders, imdb_wiki, label_file, utkface
-from softbio.data.samples import Dataset, Sample
+from softbio.data.samples import Dataset, Sample, merge
 from softbio.media.sources import IMAGE_SUFFIXES, expand, walk
 
 Data = PathLike | Sequence[PathLike] | Dataset
@@ -23,23 +23,31 @@ def as_list(paths: PathLike | Sequence[PathLike] | None) -> list[str]:
 
 def read_dataset(data: Data, unlabeled: PathLike | Sequence[PathLike] | None = None) -> Dataset:
     """One table from any number of data sets, and folders of unlabelled images."""
-    parts = [data] if isinstance(data, Dataset) else [_read(path) for path in as_list(data)]
+    spellings: label_file.Spellings = {}
+    parts = [data] if isinstance(data, Dataset) else [_read(p, spellings) for p in as_list(data)]
     notes: Counter[str] = sum((part.notes for part in parts), Counter())
-    samples: dict[str, list[Sample]] = {}
-    for sample in (sample for part in parts for sample in part.samples):
-        same_file = samples.setdefault(sample.path, [])
-        if sample in same_file:
-            notes["left out: a repeated row"] += 1
-        else:
-            same_file.append(sample)
+    disputed = {path: columns for part in parts for path, columns in part.disputed.items()}
+    by_path = defaultdict(list)
+    for part in parts:
+        for sample in part.samples:
+            by_path[sample.path].append(sample)
+    samples = {}
+    for path, repeats in by_path.items():
+        samples[path] = repeats[0]
+        if len(repeats) > 1:
+            notes["left out: a repeated row"] += len(repeats) - 1
+            samples[path], columns = merge(repeats)
+            if columns:
+                disputed[path] = columns
     for path in map(os.path.abspath, expand(as_list(unlabeled), IMAGE_SUFFIXES)):
-        samples.setdefault(path, [Sample(path)])
+        samples.setdefault(path, Sample(path))
     return Dataset(
         " + ".join(dict.fromkeys(part.layout for part in parts)),
-        [sample for same_file in samples.values() for sample in same_file],
+        list(samples.values()),
         [sample for part in parts for sample in part.missing],
         notes,
         all(part.partial for part in parts if part.missing),
+        disputed,
     )
 
 
@@ -50,6 +58,14 @@ def announce(dataset: Dataset) -> None:
         raise SoftbioError(f"no images were found: {len(dataset.missing):,} are missing{example}")
     for note, count in dataset.notes.items():
         log.info("%s × %s", f"{count:,}", note)
+    if dataset.disputed:
+        path, columns = next(iter(dataset.disputed.items()))
+        log.warning(
+            "%s images are listed with labels that disagree, which are left out, such as the %s of %s",
+            f"{len(dataset.disputed):,}",
+            columns[0],
+            path,
+        )
     if missing := dataset.missing:
         level = logging.INFO if dataset.partial else logging.WARNING
         log.log(
@@ -57,10 +73,10 @@ def announce(dataset: Dataset) -> None:
         )
 
 
-def _read(source: str) -> Dataset:
+def _read(source: str, spellings: label_file.Spellings) -> Dataset:
     root = Path(os.path.abspath(source))
     if root.is_file():
-        return label_file.read(root)
+        return label_file.read(root, spellings)
     if not root.is_dir():
         raise SoftbioError(f"{source} does not exist")
     images = list(walk(root))
@@ -74,7 +90,18 @@ def _read(source: str) -> Dataset:
         return imdb_wiki.read(files, images)
     if not images:
         raise SoftbioError(f"{source} holds no images")
-    return utkface.read(images) if utkface.recognise(images) else folders.read(root, images)
+    if utkface.recognise(images):
+        return utkface.read(images)
+    dataset = folders.read(root, images)
+    files = [root / name for name in ("labels.csv", "labels.xlsx") if (root / name).is_file()]
+    if not files or any(sample.gender or sample.age for sample in dataset.samples):
+        return dataset
+    listed = label_file.read(files[0], spellings)
+    named = {sample.path for sample in listed.samples}
+    listed.samples.extend(
+        Sample(s.path, split=s.split) for s in dataset.samples if s.path not in named
+    )
+    return listed
 
 
 def _find(root: Path, pattern: str) -> list[Path]:

@@ -1,6 +1,6 @@
 """The one table that every layout is read into."""
 
-from collections import Counter
+from collections import Counter, defaultdict
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
 
@@ -23,12 +23,16 @@ _AGE_BAND = [band_name(AGE_BANDS[i]) for i in band_index(np.arange(131), AGE_BAN
 
 @dataclass(frozen=True, slots=True)
 class Sample:
+    """One image and all that is known of it."""
+
     path: str  # absolute
     gender: str | None = None
     age: AgeRange | None = None
     subject: str | None = None
     split: str | None = None  # "train", "val" or "test", where the data set says
     columns: Mapping[str, str] = field(default_factory=dict)  # every other non-empty column
+    # How the image came to be labelled: "random" is a fair sample, "chosen" for its doubt is not.
+    picked: str | None = None
 
     def label(self, task: str) -> str | None:
         """The value of any column, as text."""
@@ -47,11 +51,47 @@ class Sample:
 
 @dataclass(frozen=True)
 class Dataset:
+    """What was read: a sample for each image on disk."""
+
     layout: str
     samples: list[Sample]
     missing: list[Sample] = field(default_factory=list)  # named by a label file, not on disk
     notes: Counter[str] = field(default_factory=Counter)  # what was mapped or left out, and why
     partial: bool = False  # a public set, where a copy that lacks images is no fault
+    # Path -> the columns on which its rows disagreed, and which it therefore has no label in.
+    disputed: dict[str, list[str]] = field(default_factory=dict)
+
+
+def merge(repeats: Sequence[Sample]) -> tuple[Sample, list[str]]:
+    """One sample from several rows for the same file, and the columns on which they disagree.
+
+    Those columns are left empty. Of two splits the held-out one stands, so that nothing leaks.
+    """
+    values = defaultdict(set)
+    for sample in repeats:
+        for column, value in {**sample.columns, "gender": sample.gender}.items():
+            if value:
+                values[column].add(value)
+    agreed = {column: min(seen) for column, seen in values.items() if len(seen) == 1}
+    disputed = sorted(values.keys() - agreed.keys())
+    age = None
+    if ages := [sample.age for sample in repeats if sample.age]:
+        low, high = max(low for low, _ in ages), min(high for _, high in ages)
+        if low <= high:  # 34 and 30-39 agree
+            age = (low, high)
+        else:
+            disputed.append("age")
+    splits, picks = {s.split for s in repeats}, {s.picked for s in repeats}
+    merged = Sample(
+        repeats[0].path,
+        agreed.pop("gender", None),
+        age,
+        subject=next((sample.subject for sample in repeats if sample.subject), None),
+        split=next((split for split in ("test", "val", "train") if split in splits), None),
+        columns=agreed,
+        picked=next((pick for pick in ("chosen", "random") if pick in picks), None),
+    )
+    return merged, disputed
 
 
 def column_names(samples: Iterable[Sample]) -> list[str]:
@@ -60,8 +100,8 @@ def column_names(samples: Iterable[Sample]) -> list[str]:
 
 def labelled_tasks(samples: Sequence[Sample]) -> list[str]:
     """The tasks to learn when none is named: gender and age, or else the class folders."""
-    found = [name for name in ("gender", "age") if any(s.label(name) for s in samples)]
-    return found or [name for name in column_names(samples) if name == "class"]
+    names = [name for name in ("gender", "age") if any(s.label(name) for s in samples)]
+    return names or [name for name in column_names(samples) if name == "class"]
 
 
 def make_task(name: str, samples: Sequence[Sample]) -> Task:

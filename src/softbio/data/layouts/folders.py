@@ -4,10 +4,8 @@ import os
 from pathlib import Path
 
 from softbio.core.tasks import AgeRange
-from softbio.data.labels import folder_gender, folder_split, parse_age
+from softbio.data.labels import MISSING, folder_gender, folder_split, parse_age
 from softbio.data.samples import Dataset, Sample
-
-_NO_CLASS = {"unlabeled", "unlabelled", "unknown"}
 
 
 def read(root: Path, images: list[str]) -> Dataset:
@@ -31,7 +29,7 @@ def _place(relative: str) -> tuple[str | None, str]:
     split = next(filter(None, map(folder_split, folders)), None)
     others = [name for name in folders if not folder_split(name)]
     name = next(filter(folder_gender, others), others[0] if others else "")
-    return split, "" if name.lower() in _NO_CLASS else name
+    return split, "" if name.lower() in MISSING else name
 
 
 def _ages(names: set[str]) -> dict[str, AgeRange]:

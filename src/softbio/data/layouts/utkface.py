@@ -11,8 +11,11 @@ _GROUPS = {"0": "White", "1": "Black", "2": "Asian", "3": "Indian", "4": "Other"
 
 
 def recognise(images: list[str]) -> bool:
-    some = images[:: len(images) // 100 + 1]
-    return sum(bool(_NAME.match(os.path.basename(path))) for path in some) > len(some) / 2
+    spot_checks = images[:: len(images) // 100 + 1]
+    return (
+        sum(bool(_NAME.match(os.path.basename(path))) for path in spot_checks)
+        > len(spot_checks) / 2
+    )
 
 
 def read(images: list[str]) -> Dataset:
