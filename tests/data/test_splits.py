@@ -9,7 +9,8 @@ from hypothesis import strategies as st
 from pictures import noise, save_noise
 from PIL import Image, ImageOps
 
-from softbio.data.faces import Cutter, Faces
+import softbio
+from softbio.data.crops import CropCache, FaceCropper
 from softbio.data.fingerprints import Fingerprint, fingerprint_all
 from softbio.data.samples import Sample
 from softbio.data.splits import TRAINING, hold_out, reveal_labels
@@ -28,9 +29,9 @@ def split(table, seed, labels=None):
         Sample(str(n), gender, None, subject, side)
         for n, (_, gender, subject, side) in enumerate(table)
     ]
-    prints = [Fingerprint(str(picture).encode(), 1, 1, bytes(256)) for picture, *_ in table]
+    fingerprints = [Fingerprint(str(picture).encode(), 1, 1, bytes(256)) for picture, *_ in table]
     return reveal_labels(
-        hold_out(samples, prints, ["gender"], 0.25, seed), ["gender"], labels, 0.2, seed
+        hold_out(samples, fingerprints, ["gender"], 0.25, seed), ["gender"], labels, 0.2, seed
     )
 
 
@@ -72,14 +73,14 @@ def test_inspect_finds_copies_conflicts_and_leaks(cli, tmp_path):
         Image.new("L", (50, 50), shade).save(test / f"blank{shade}.png")
     (test / "bad.png").touch()
     done = cli("inspect", tmp_path, "--json")
-    found = json.loads(done.out)
-    assert [found[key] for key in ("images", "duplicates", "identical_groups", "leaks")] == [
+    audit = json.loads(done.out)
+    assert [audit[key] for key in ("images", "duplicates", "identical_groups", "leaks")] == [
         36,
         4,
         1,
         4,
     ]
-    assert (found["conflicts"], found["unreadable"], done.code) == ({"gender": 4}, 1, 1)
+    assert (audit["conflicts"], audit["unreadable"], done.code) == ({"gender": 4}, 1, 1)
     assert "4 held-out images" in cli("inspect", tmp_path).out
 
 
@@ -89,10 +90,36 @@ def test_the_cache_notices_a_changed_file_and_is_private(tmp_path):
     def cached(seed):
         noise(seed).save(path)
         os.utime(path, (0, 0))
-        prints, _ = fingerprint_all([str(path)])
-        return Faces(Cutter(Crop(32, 32)), [str(path)], [prints[str(path)].digest])[np.array([0])][
-            0
-        ]
+        fingerprints, _ = fingerprint_all([str(path)])
+        return CropCache(FaceCropper(Crop(32, 32)), [str(path)], [fingerprints[str(path)].digest])[
+            np.array([0])
+        ][0]
 
     assert all(np.array_equal(cached(seed), noise(seed)) for seed in (0, 1))
     assert os.stat(os.environ["SOFTBIO_CACHE"]).st_mode & 0o077 == 0
+
+
+def test_stills_of_one_room_are_not_copies_but_their_copies_are(tmp_path):
+    for seed in range(20):
+        still = noise(99, (768, 432))
+        still.paste(noise(seed, (288, 288)).crop((0, 0, 72, 72)), (330 + seed, 120))
+        still.save(tmp_path / f"{seed}.jpg", quality=90)
+    still.resize((384, 216)).save(tmp_path / "copy.jpg", quality=60)
+    assert softbio.inspect(tmp_path)["files"]["duplicates"] == [
+        [str(tmp_path / "19.jpg"), str(tmp_path / "copy.jpg")]
+    ]
+
+
+def test_random_labels_test_and_calibrate_and_chosen_ones_never_do():
+    samples = [
+        Sample(str(n), "female" if n % 2 else "male", picked="random" if n < 20 else "chosen")
+        for n in range(100)
+    ]
+    fingerprints = [Fingerprint(bytes([n]), 1, 1, bytes(256)) for n in range(100)]
+    entries = hold_out(samples, fingerprints, ["gender"], 0.2, 0)
+    entries = reveal_labels(entries, ["gender"], None, 0.2, 0)
+    assert Counter((e.sample.picked, e.role) for e in entries) == {
+        ("random", "test"): 10,
+        ("random", "calibration"): 10,
+        ("chosen", "labelled"): 80,
+    }

@@ -3,7 +3,7 @@
 import hashlib
 import os
 import struct
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 
 import cv2
@@ -17,6 +17,8 @@ from softbio.media.geometry import resize
 from softbio.media.images import load_image, read_bytes
 
 SIDE = 16  # a sketch holds SIDE × SIDE of a picture's lowest spatial frequencies
+THUMBNAIL = 64  # pixels a side: a face a twentieth of a picture wide still covers three
+_FLAT = 200  # a strongest frequency below this is noise on a blank picture
 _HEADER = struct.Struct("<16sII")
 # Low frequencies carry most of any picture's energy, and are alike in all aligned faces.
 _EMPHASIS = np.hypot(*np.mgrid[:SIDE, :SIDE]).astype(np.float32) ** 1.25
@@ -28,32 +30,52 @@ class Fingerprint:
     height: int
     width: int
     sketch: bytes  # int8; zero for a picture with no detail
+    path: str = ""
 
 
 def fingerprint_all(paths: Sequence[str]) -> tuple[dict[str, Fingerprint], dict[str, str]]:
     """By path: the fingerprints of the readable images, and why each other one is unreadable."""
-    store = Store("fingerprints-1")
+    values, unreadable = _cached("fingerprints-1", paths, _measure, "Checking images")
+    fingerprints = {}
+    for path, value in values.items():
+        digest, height, width = _HEADER.unpack_from(value)
+        fingerprints[path] = Fingerprint(digest, height, width, value[_HEADER.size :], path)
+    return fingerprints, unreadable
+
+
+def thumbnails(paths: Sequence[str]) -> dict[str, np.ndarray]:
+    """By path, a grey square of each readable image. Too large to keep in every fingerprint."""
+
+    def shrink(path: str) -> bytes:
+        grey = cv2.cvtColor(load_image(path), cv2.COLOR_RGB2GRAY)
+        return cv2.resize(grey, (THUMBNAIL, THUMBNAIL), interpolation=cv2.INTER_AREA).tobytes()
+
+    values, _ = _cached("thumbnails-1", paths, shrink, "Comparing similar images")
+    return {p: np.frombuffer(v, np.uint8).reshape(THUMBNAIL, -1) for p, v in values.items()}
+
+
+def _cached(
+    name: str, paths: Sequence[str], measure: Callable[[str], bytes], what: str
+) -> tuple[dict[str, bytes], dict[str, str]]:
+    """What `measure` makes of each file, from the store `name` if the file has not changed."""
+    store = Store(name)
     keys = [_stamp(path) for path in paths]
-    stored = store.get(keys)
-    new = list(chunks((row for row, value in enumerate(stored) if value is None), 256))
+    values = store.get(keys)
+    batches = list(chunks((index for index, value in enumerate(values) if value is None), 256))
     unreadable = {}
 
-    def read(rows: list[int]) -> list[int]:
-        for row in rows:
+    def read(batch: list[int]) -> list[int]:
+        for index in batch:
             try:
-                stored[row] = _measure(paths[row])
+                values[index] = measure(paths[index])
             except UnreadableError as error:
-                unreadable[row] = str(error)
-        return rows
+                unreadable[index] = str(error)
+        return batch
 
-    for rows in track(ordered_map(read, new, cores()), "Checking images", len(new)):
-        store.put((keys[row], value) for row in rows if (value := stored[row]))
-    prints = {
-        path: Fingerprint(*_HEADER.unpack_from(value), value[_HEADER.size :])  # type: ignore[call-arg]
-        for path, value in zip(paths, stored, strict=True)
-        if value
-    }
-    return prints, {paths[row]: unreadable[row] for row in sorted(unreadable)}
+    for batch in track(ordered_map(read, batches, cores()), what, len(batches)):
+        store.put((keys[index], value) for index in batch if (value := values[index]))
+    readable = {path: value for path, value in zip(paths, values, strict=True) if value}
+    return readable, {paths[index]: unreadable[index] for index in sorted(unreadable)}
 
 
 def _stamp(path: str) -> bytes:
@@ -71,5 +93,5 @@ def _measure(path: str) -> bytes:
     grey = resize(cv2.cvtColor(image, cv2.COLOR_RGB2GRAY), 64, 64).astype(np.float32)
     frequencies = cv2.dct(grey)[:SIDE, :SIDE] * _EMPHASIS
     peak = np.abs(frequencies).max()
-    sketch = np.rint(frequencies * (127 / peak if peak > 200 else 0)).astype(np.int8)
+    sketch = np.rint(frequencies * (127 / peak if peak > _FLAT else 0)).astype(np.int8)
     return _HEADER.pack(hashlib.sha256(data).digest()[:16], *image.shape[:2]) + sketch.tobytes()

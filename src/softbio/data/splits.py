@@ -15,6 +15,7 @@ from softbio.data.samples import Sample
 HELD_OUT = ("val", "test")
 TRAINING = ("labelled", "calibration", "unlabelled")
 MAX_CALIBRATION = 2000
+RANDOM_TO_TEST = 0.5  # of the labels picked at random; the rest of them calibrate
 SPLIT_FILE = "split.csv"
 
 
@@ -34,21 +35,21 @@ def leak_groups(samples: Sequence[Sample], copies: Sequence[int]) -> list[int]:
 
 def hold_out(
     samples: Sequence[Sample],
-    prints: Sequence[Fingerprint],
+    fingerprints: Sequence[Fingerprint],
     tasks: Sequence[str],
     share: float,
     seed: int,
 ) -> list[Entry]:
     """Honour the given split, or draw a test split. The training side starts as unlabelled."""
-    groups = leak_groups(samples, copy_groups(prints))
+    groups = leak_groups(samples, copy_groups(fingerprints))
     entries = [
-        Entry(sample, mark.digest, own, sample.split if sample.split in HELD_OUT else "unlabelled")
-        for sample, mark, own in zip(samples, prints, groups, strict=True)
+        Entry(s, fingerprint.digest, group, s.split if s.split in HELD_OUT else "unlabelled")
+        for s, fingerprint, group in zip(samples, fingerprints, groups, strict=True)
     ]
-    if not any(entry.role in HELD_OUT for entry in entries):
+    if share and not any(entry.role in HELD_OUT for entry in entries):
         kept = {entry.group for entry in entries if entry.sample.split == "train"}
         free = [e for e in entries if e.group not in kept and _has_label(e, tasks)]
-        drawn = _draw_groups(free, tasks, round(share * len(free)), f"test {seed}")
+        drawn = _draw_groups(free, tasks, share, RANDOM_TO_TEST, f"test {seed}")
         entries = [
             replace(e, role="test") if e.group in drawn and _has_label(e, tasks) else e
             for e in entries
@@ -69,10 +70,11 @@ def reveal_labels(
         raise SoftbioError(
             f"--labels is {count}, but only {len(labelled)} training images have one"
         )
-    chosen = _stratified(labelled, tasks, f"labels {seed}")[:count]
-    wanted = min(round(calibration * len(chosen)), MAX_CALIBRATION)
-    apart = _draw_groups(chosen, tasks, wanted, f"calibration {seed}")
-    roles = {id(e): "calibration" if e.group in apart else "labelled" for e in chosen}
+    kept = _stratified(labelled, tasks, f"labels {seed}")[:count]
+    apart: set[int] = set()
+    if calibration:
+        apart = _draw_groups(kept, tasks, calibration, 1, f"calibration {seed}", MAX_CALIBRATION)
+    roles = {id(e): "calibration" if e.group in apart else "labelled" for e in kept}
     revealed = []
     for entry in entries:
         if id(entry) in roles:
@@ -104,24 +106,39 @@ def _stratified(entries: Sequence[Entry], tasks: Sequence[str], seed: str) -> li
     return [entry for *_, entry in sorted(ranked, key=lambda item: item[:2])]
 
 
-def _draw_groups(entries: Sequence[Entry], tasks: Sequence[str], count: int, seed: str) -> set[int]:
-    """Whole groups that hold about `count` of `entries`, and leave some of every class behind."""
+def _draw_groups(
+    entries: Sequence[Entry],
+    tasks: Sequence[str],
+    share: float,
+    random_share: float,
+    seed: str,
+    most: int | None = None,
+) -> set[int]:
+    """Whole groups to set apart, which leave some of every class behind.
+
+    They hold about `random_share` of the entries that were picked at random, `share` of those
+    that do not say, and none that was chosen: those are the hard ones, and no fair sample.
+    """
     members = defaultdict(list)
     for entry in entries:
         members[entry.group].append(tuple(entry.sample.stratum(task) for task in tasks))
     left = Counter(stratum for strata in members.values() for stratum in strata)
+    barred = {entry.group for entry in entries if entry.sample.picked == "chosen"}
     drawn: set[int] = set()
-    for entry in _stratified(entries, tasks, seed):
-        if count <= 0:
-            break
-        strata = members[entry.group]
-        if entry.group in drawn or len(strata) > 2 * count:
-            continue
-        taken = Counter(strata)
-        if all(left[stratum] > number for stratum, number in taken.items()):
-            drawn.add(entry.group)
-            left.subtract(taken)
-            count -= len(strata)
+    for picked, fraction in (("random", random_share), (None, share)):
+        candidates = [entry for entry in entries if entry.sample.picked == picked]
+        count = min(round(fraction * len(candidates)), most or len(candidates))
+        for entry in _stratified(candidates, tasks, seed):
+            if count <= 0:
+                break
+            strata = members[entry.group]
+            if entry.group in drawn or entry.group in barred or len(strata) > 2 * count:
+                continue
+            taken = Counter(strata)
+            if all(left[stratum] > number for stratum, number in taken.items()):
+                drawn.add(entry.group)
+                left.subtract(taken)
+                count -= len(strata)
     return drawn
 
 

@@ -10,16 +10,18 @@ from softbio.core.threads import chunks
 
 
 class Store:
+    """Bytes by key, in the SQLite file `name` of the user's cache."""
+
     def __init__(self, name: str) -> None:
         self._path = cache_folder("stores") / f"{name}.sqlite"
 
     def get(self, keys: Sequence[bytes]) -> list[bytes | None]:
-        found: dict[bytes, bytes] = {}
+        values: dict[bytes, bytes] = {}
         with self._connect() as database:
-            for some in chunks(keys, 500):
-                marks = ",".join("?" * len(some))
-                found.update(database.execute(f"SELECT * FROM item WHERE key IN ({marks})", some))
-        return [found.get(key) for key in keys]
+            for batch in chunks(keys, 500):
+                marks = ",".join("?" * len(batch))
+                values.update(database.execute(f"SELECT * FROM item WHERE key IN ({marks})", batch))
+        return [values.get(key) for key in keys]
 
     def put(self, items: Iterable[tuple[bytes, bytes]]) -> None:
         with self._connect() as database:
@@ -33,5 +35,5 @@ class Store:
                 yield database
         except sqlite3.Error as error:
             raise SoftbioError(
-                f"cannot use the cache {self._path}: {error}; free some space, or delete that file"
+                f"cannot use the cache {self._path}: {error}; free batch space, or delete that file"
             ) from error
