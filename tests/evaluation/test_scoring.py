@@ -8,8 +8,8 @@ from sklearn import metrics
 
 import softbio
 from softbio.data.reading import read_dataset
-from softbio.data.splits import load_split
 from softbio.evaluation.intervals import mean_interval, paired_p_value
+from softbio.runs.folder import RunFolder
 
 
 def test_metrics_equal_scikit_learn(shapes, tmp_path):
@@ -20,7 +20,9 @@ def test_metrics_equal_scikit_learn(shapes, tmp_path):
     )
     p = np.clip(0.45 + 0.3 * female + random.normal(0, 0.25, 240), 0, 1)
     guessed = np.abs(ages + random.normal(0, 9, 240)).round(1)
-    rows = [f"{s.path};{own};{age}" for s, own, age in zip(samples, p, guessed, strict=True)]
+    rows = [
+        f"{s.path};{p_female};{age}" for s, p_female, age in zip(samples, p, guessed, strict=True)
+    ]
     (other := tmp_path / "other.csv").write_text("\n".join(["source;p_female;age", *rows[:-10]]))
     scores = softbio.evaluate(shapes, predictions=other, by="tint")
     gender, age = scores["gender"], scores["age"]
@@ -60,9 +62,9 @@ def test_the_run_decides_the_split_and_leaks_are_told(cli, shapes, run, tmp_path
         == run.metrics["scores"]["gender"]
     )
     assert "met 192 of these images" in cli(*command, "--split", "all").err
-    trained = next(row for row in load_split(run.folder) if row["role"] == "labelled")
+    trained = next(r for r in RunFolder(run).read_split() if r.role == "labelled")
     (tmp_path / "male").mkdir()
-    Image.open(trained["path"]).resize((64, 64)).save(tmp_path / "male/copy.jpg", quality=95)
+    Image.open(trained.path).resize((64, 64)).save(tmp_path / "male/copy.jpg", quality=95)
     assert softbio.evaluate(tmp_path, run, crops=True)["seen_in_training"] == 1
 
 
@@ -94,3 +96,30 @@ def test_the_report_is_self_contained_and_keeps_text_as_text(cli, shapes, run, t
 def test_wrong_calls(cli, shapes):
     assert "add --crops" in cli("evaluate", shapes).err
     assert "choose from: gender, age" in cli("evaluate", shapes, "--by", "hat").err
+
+
+@pytest.mark.parametrize("scale", [1e-6, 0.027, 100])
+def test_small_differences_are_not_rounded_away(scale):
+    differences, subjects = (
+        np.random.default_rng(0).uniform(0.5, 1.5, 2000) * scale,
+        np.arange(2000),
+    )
+    assert paired_p_value(differences, subjects) < 0.001
+    half = 1.96 * differences.std() / 2000**0.5
+    expected = [differences.mean() - half, differences.mean() + half]
+    assert mean_interval(differences, subjects) == pytest.approx(expected, rel=0.002)
+
+
+def test_an_exported_model_is_scored_on_its_runs_test_split(cli, shapes, run, tmp_path):
+    folder = shutil.copytree(run.folder, tmp_path / "run")
+    (folder / "export").mkdir(exist_ok=True)
+    exported = shutil.copy(run.model, folder / "export")
+    scores = softbio.evaluate(shapes, exported, crops=True)
+    assert (scores["split"], scores["images"], scores["seen_in_training"]) == ("test", 48, 0)
+
+
+def test_a_model_away_from_its_run_says_so_whatever_lies_beside_it(cli, shapes, run, tmp_path):
+    (tmp_path / "split.csv").write_text("name,fold\na,1\n")
+    done = cli("evaluate", shapes, "--crops", "--model", shutil.copy(run.model, tmp_path))
+    assert done.code == 0
+    assert "cannot tell whether it was trained on these" in done.err

@@ -1,8 +1,9 @@
 """`inspect` and `evaluate`."""
 
 import json
+from collections.abc import Mapping
 from pathlib import Path
-from typing import Annotated, Any
+from typing import TYPE_CHECKING, Annotated, Any
 
 from typer import Exit, Option
 
@@ -10,39 +11,43 @@ import softbio
 from softbio.cli import options
 from softbio.cli.console import print_table, printable
 
+if TYPE_CHECKING:
+    from softbio.data.audit import Audit
+
 _LISTED = 5
 
 
 def inspect(data: options.Data, as_json: options.Json = False) -> None:
     """Count a data set's images and labels, and find its duplicates and leaks."""
-    found = softbio.inspect(data)
+    audit = softbio.inspect(data)
     if as_json:
-        print(json.dumps(found, indent=2))
+        print(json.dumps(audit, indent=2))
     else:
-        _print_audit(found)
-    raise Exit(bool(found["unreadable"] or (found["missing"] and not found["partial"])))
+        _print_audit(audit)
+    raise Exit(bool(audit["unreadable"] or (audit["missing"] and not audit["partial"])))
 
 
-def _print_audit(found: dict[str, Any]) -> None:
+def _print_audit(audit: "Audit") -> None:
     def listed(counts: dict[str, int]) -> str:
         return ", ".join(f"{name} {count:,}" for name, count in counts.items() if count) or "none"
 
-    groups = f"{found['duplicate_groups']:,} groups; {found['identical_groups']:,} sets are byte-identical"
+    groups = f"{audit['duplicate_groups']:,} groups; {audit['identical_groups']:,} sets are byte-identical"
     rows = [
-        ("Layout", found["layout"]),
-        *(
-            (key.capitalize(), f"{found[key]:,}")
-            for key in ("images", "missing", "unreadable", "subjects")
-        ),
-        *((f"By {name}", listed(counts)) for name, counts in found["counts"].items()),
-        ("Duplicates", f"{found['duplicates']:,} spare copies in {groups}"),
-        ("Groups in conflict", listed(found["conflicts"])),
-        ("Leaks", f"{found['leaks']:,} held-out images have a copy or a subject in training"),
-        ("A random 70:30 split", f"would leak {found['random_split_leak']:.1%} of its test images"),
-        *(("Note", f"{count:,} × {note}") for note, count in found["notes"].items()),
+        ("Layout", audit["layout"]),
+        ("Images", f"{audit['images']:,}"),
+        ("Missing", f"{audit['missing']:,}"),
+        ("Unreadable", f"{audit['unreadable']:,}"),
+        ("Subjects", f"{audit['subjects']:,}"),
+        *((f"By {name}", listed(counts)) for name, counts in audit["counts"].items()),
+        ("Duplicates", f"{audit['duplicates']:,} spare copies in {groups}"),
+        ("Groups in conflict", listed(audit["conflicts"])),
+        ("Leaks", f"{audit['leaks']:,} held-out images have a copy or a subject in training"),
+        ("A random 70:30 split", f"would leak {audit['random_split_leak']:.1%} of its test images"),
+        *(("Note", f"{count:,} × {note}") for note, count in audit["notes"].items()),
     ]
     print_table(rows)
-    for kind, files in found["files"].items():
+    kinds: Mapping[str, Any] = audit["files"]
+    for kind, files in kinds.items():
         if files:
             print(
                 f"\n{kind.capitalize()}" + (" (--json lists all)" if len(files) > _LISTED else "")
@@ -93,7 +98,8 @@ def evaluate(
     raise Exit(bool(summary["unreadable"] or summary["missing"]))
 
 
-def print_scores(summary: dict[str, Any], columns: int = 0) -> None:
+def print_scores(summary: Mapping[str, Any], columns: int = 0) -> None:
+    """A table for each task of an evaluation, with the groups of its first `columns` columns."""
     from softbio.evaluation.wording import measures, shown
 
     results = [summary, *summary.get("others", ())]
@@ -106,7 +112,7 @@ def print_scores(summary: dict[str, Any], columns: int = 0) -> None:
         ]
         for column in list(scores[0]["by"])[:columns]:
             others = [
-                {group["group"]: group for group in own["by"].get(column, ())} for own in scores
+                {group["group"]: group for group in model["by"].get(column, ())} for model in scores
             ]
             key = "mae" if task == "age" else "accuracy"
             rows += [

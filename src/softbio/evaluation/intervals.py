@@ -4,20 +4,24 @@ import numpy as np
 
 _DRAWS = 2000
 _Z = 1.96
+_BIN_WIDTH = 0.02  # of the sums' root mean square, so that no scale is too small to tell apart
 
 
 def _totals(values: np.ndarray, subjects: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
-    """The distinct (sum, count) pairs among subjects, and how many subjects have each.
+    """Subjects in bins of equal count and nearly equal sum: each bin's mean sum, count and size.
 
-    Drawing from these is the same as drawing subjects, and takes no longer for a large set.
+    Drawing from these is as good as drawing subjects, and takes no longer for a large set.
     """
     _, owner = np.unique(subjects, return_inverse=True)
-    pairs = np.bincount(owner, values).round(1) + 1j * np.bincount(owner)
-    distinct, times = np.unique(pairs, return_counts=True)
-    return distinct.real, distinct.imag, times
+    sums, counts = np.bincount(owner, values), np.bincount(owner)
+    width = _BIN_WIDTH * np.sqrt(np.mean(sums**2)) or 1
+    keys = np.rint(sums / width) + 1j * counts
+    distinct, bins, sizes = np.unique(keys, return_inverse=True, return_counts=True)
+    return np.bincount(bins, sums) / sizes, distinct.imag, sizes
 
 
 def mean_interval(values: np.ndarray, subjects: np.ndarray) -> list[float]:
+    """A bootstrap interval for the mean of `values`. For booleans, at least as wide as Wilson's."""
     sums, counts, times = _totals(values, subjects)
     drawn = np.random.default_rng(0).multinomial(times.sum(), times / times.sum(), _DRAWS)
     low, high = np.quantile(drawn @ sums / (drawn @ counts), [0.025, 0.975])
@@ -33,5 +37,5 @@ def paired_p_value(differences: np.ndarray, subjects: np.ndarray) -> float:
     """How often swapping two models' results, subject by subject, gives as large a difference."""
     sums, _, times = _totals(differences, subjects)
     kept = np.random.default_rng(0).binomial(times, 0.5, (_DRAWS, len(times)))
-    as_large = np.abs((2 * kept - times) @ sums) >= abs(times @ sums) - 1e-9
+    as_large = np.abs((2 * kept - times) @ sums) >= abs(times @ sums) * (1 - 1e-9)
     return float((as_large.sum() + 1) / (_DRAWS + 1))

@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 from dataclasses import dataclass
 from itertools import pairwise
-from typing import Any
+from typing import Any, cast
 
 import numpy as np
 
@@ -23,8 +23,9 @@ from softbio.core.tasks import (
 )
 from softbio.data.labels import plain_spelling
 from softbio.data.samples import Sample
-from softbio.evaluation.answers import Answers
 from softbio.evaluation.intervals import mean_interval
+from softbio.evaluation.predictions import Predictions
+from softbio.evaluation.results import TaskScores
 
 _SIZES = ((0, 23), (24, 31), (32, 47), (48, 63), (64, 95), (96, 159), (160, 10**6))
 
@@ -34,14 +35,18 @@ class Marked:
     """The samples that have both a label and an answer for a task, side by side."""
 
     task: Task
-    rows: np.ndarray
+    indices: np.ndarray  # into the samples
     subjects: np.ndarray
     missed: int  # labelled, but given no answer
     classes: list[str]  # for age, its groups
     truth: np.ndarray  # index into `classes`
-    probabilities: np.ndarray  # [rows, classes]
+    probabilities: np.ndarray  # [indices, classes]
     true_ages: np.ndarray | None = None
     errors: np.ndarray | None = None  # years
+
+    @property
+    def rows(self) -> np.ndarray:
+        return self.indices
 
     @property
     def guess(self) -> np.ndarray:
@@ -53,14 +58,18 @@ class Marked:
         return self.guess == self.truth if self.errors is None else self.errors
 
 
-def mark(task: Task, samples: Sequence[Sample], answers: Answers) -> Marked | None:
+def mark(task: Task, samples: Sequence[Sample], predictions: Predictions) -> Marked | None:
+    """Put labels beside answers. None if no sample has both."""
     labelled = np.array([sample.label(task.name) is not None for sample in samples])
-    rows = np.flatnonzero(labelled & ~np.isnan(answers.probabilities[task][:, 0]))
-    if not len(rows):
+    indices = np.flatnonzero(labelled & ~np.isnan(predictions.probabilities[task][:, 0]))
+    if not len(indices):
         return None
-    chosen, given = [samples[row] for row in rows.tolist()], answers.probabilities[task][rows]
+    chosen, given = (
+        [samples[index] for index in indices.tolist()],
+        predictions.probabilities[task][indices],
+    )
     subjects = np.unique([s.subject or s.path for s in chosen], return_inverse=True)[1]
-    shared = (task, rows, subjects, int(labelled.sum()) - len(rows))
+    shared = (task, indices, subjects, int(labelled.sum()) - len(indices))
     if task != AGE:
         known = {plain_spelling(name): name for name in task.classes}
         written = (str(sample.label(task.name)) for sample in chosen)
@@ -73,7 +82,7 @@ def mark(task: Task, samples: Sequence[Sample], answers: Answers) -> Marked | No
     ages = np.array([middles[age] for age in ranges])
     adience = any(sample.columns.keys() == {"fold", "age_group"} for sample in chosen)
     bands = ADIENCE_GROUPS if adience else _bands(ranges)
-    names, errors = list(map(band_name, bands)), np.abs(answers.ages[rows] - ages)
+    names, errors = list(map(band_name, bands)), np.abs(predictions.ages[indices] - ages)
     return Marked(
         *shared, names, band_index(ages, bands), band_probabilities(given, bands), ages, errors
     )
@@ -81,55 +90,60 @@ def mark(task: Task, samples: Sequence[Sample], answers: Answers) -> Marked | No
 
 def _bands(ranges: list[AgeRange]) -> tuple[AgeRange, ...]:
     """The labels' own groups if they are ranges that do not overlap; otherwise decades."""
-    own = tuple(sorted(set(ranges)))
-    apart = all(below[1] < above[0] for below, above in pairwise(own))
-    grouped = all(low < high for low, high in own) and len(own) > 1
-    return own if grouped and apart and not set(own) <= set(AGE_BANDS) else AGE_BANDS
+    groups = tuple(sorted(set(ranges)))
+    apart = all(below[1] < above[0] for below, above in pairwise(groups))
+    grouped = all(low < high for low, high in groups) and len(groups) > 1
+    return groups if grouped and apart and not set(groups) <= set(AGE_BANDS) else AGE_BANDS
 
 
 def score(
-    marked: Marked, samples: Sequence[Sample], answers: Answers, by: Sequence[str]
-) -> dict[str, Any]:
+    marked: Marked, samples: Sequence[Sample], predictions: Predictions, by: Sequence[str]
+) -> TaskScores:
+    """Every score of one task, overall and for each group in the columns `by`."""
     count = len(marked.classes)
     confusion = np.bincount(marked.truth * count + marked.guess, minlength=count**2).reshape(
         count, -1
     )
-    scores: dict[str, Any] = {"n": len(marked.rows), "missed": marked.missed}
+    scores: dict[str, Any] = {"n": len(marked.indices), "missed": marked.missed}
     if marked.task == AGE:
-        scores |= _age_scores(marked, samples, answers)
+        scores |= _age_scores(marked, samples, predictions)
     else:
-        scores |= _class_scores(marked, confusion, answers)
+        scores |= _class_scores(marked, confusion, predictions)
     scores["confusion"] = {"classes": marked.classes, "counts": confusion.tolist()}
-    columns = {c: [samples[row].stratum(c) for row in marked.rows] for c in (*by, "gender", "age")}
-    columns["face_size"] = [_size_name(size) for size in answers.sizes[marked.rows]]
-    scores["by"] = {
-        name: rows for name, values in columns.items() if (rows := _groups(marked, values))
+    columns = {
+        c: [samples[index].stratum(c) for index in marked.indices] for c in (*by, "gender", "age")
     }
-    return scores
+    columns["face_size"] = [_size_name(size) for size in predictions.sizes[marked.indices]]
+    scores["by"] = {
+        name: groups for name, values in columns.items() if (groups := _groups(marked, values))
+    }
+    return cast(TaskScores, scores)
 
 
 def _with_interval(name: str, values: np.ndarray, subjects: np.ndarray) -> dict[str, Any]:
     return {name: float(values.mean()), f"{name}_interval": mean_interval(values, subjects)}
 
 
-def _class_scores(marked: Marked, confusion: np.ndarray, answers: Answers) -> dict[str, Any]:
+def _class_scores(
+    marked: Marked, confusion: np.ndarray, predictions: Predictions
+) -> dict[str, Any]:
     right, totals = marked.values, confusion.sum(axis=1)
     present = totals > 0
     scores = _with_interval("accuracy", right, marked.subjects)
     if marked.task == GENDER:
         for name, index in (("mcr", 1), ("fcr", 0)):
-            own = marked.truth == index
+            members = marked.truth == index
             scores |= (
-                _with_interval(name, right[own], marked.subjects[own])
-                if own.any()
+                _with_interval(name, right[members], marked.subjects[members])
+                if members.any()
                 else {name: None}
             )
     scores["balanced_accuracy"] = float((confusion.diagonal()[present] / totals[present]).mean())
     scores["baseline"] = float(totals.max() / totals.sum())
     scores["accuracy_with_missed"] = float(right.sum() / (len(right) + marked.missed))
-    if answers.graded:
+    if predictions.graded:
         confidence = marked.probabilities.max(axis=1)
-        sure = confidence >= answers.unsure_below
+        sure = confidence >= predictions.unsure_below
         scores["calibration_error"] = sum(
             n * abs(said - seen) for said, seen, n in reliability(marked)
         ) / len(right)
@@ -138,7 +152,9 @@ def _class_scores(marked: Marked, confusion: np.ndarray, answers: Answers) -> di
     return scores
 
 
-def _age_scores(marked: Marked, samples: Sequence[Sample], answers: Answers) -> dict[str, Any]:
+def _age_scores(
+    marked: Marked, samples: Sequence[Sample], predictions: Predictions
+) -> dict[str, Any]:
     assert marked.true_ages is not None
     ages, steps = marked.true_ages, np.abs(marked.guess - marked.truth)
     scores = _with_interval("mae", marked.values, marked.subjects)
@@ -146,9 +162,9 @@ def _age_scores(marked: Marked, samples: Sequence[Sample], answers: Answers) -> 
     scores |= _with_interval("one_off", steps <= 1, marked.subjects)
     scores["baseline"] = float(np.abs(ages - np.median(ages)).mean())
     scores["exact_baseline"] = float(np.bincount(marked.truth).max() / len(ages))
-    exact = np.array([len(set(samples[row].age or ())) == 1 for row in marked.rows])
-    if answers.age_spread and exact.any():
-        low, high = age_interval(answers.probabilities[AGE][marked.rows])
+    exact = np.array([len(set(samples[index].age or ())) == 1 for index in marked.indices])
+    if predictions.age_distribution and exact.any():
+        low, high = age_interval(predictions.probabilities[AGE][marked.indices])
         scores["interval_coverage"] = float(((low <= ages) & (ages <= high))[exact].mean())
     return scores
 
@@ -180,10 +196,10 @@ def _groups(marked: Marked, values: list[str | None]) -> list[dict[str, Any]]:
     groups = [
         {
             "group": str(name),
-            "n": len(rows),
-            **_with_interval(headline, every[rows], marked.subjects[rows]),
+            "n": len(indices),
+            **_with_interval(headline, every[indices], marked.subjects[indices]),
         }
-        for name, rows in zip(names, members, strict=True)
+        for name, indices in zip(names, members, strict=True)
         if name
     ]
     return sorted(groups, key=lambda group: group[headline], reverse=marked.task == AGE)

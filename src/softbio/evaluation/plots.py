@@ -10,10 +10,11 @@ from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
 from softbio.core.tasks import AGE
-from softbio.evaluation.answers import Answers
 from softbio.evaluation.metrics import Marked, reliability
+from softbio.evaluation.predictions import Predictions
+from softbio.evaluation.results import TaskScores
 
-Scored = tuple[Answers, Marked, dict[str, Any]]  # one model on one task, with its scores
+Scored = tuple[Predictions, Marked, TaskScores]  # one model on one task, with its scores
 
 
 def data_url(kind: str, content: bytes) -> str:
@@ -44,7 +45,9 @@ def task_plots(models: Sequence[Scored]) -> list[tuple[str, str]]:
     return plots
 
 
-def _calibration(axes: Axes, answers: Answers, marked: Marked, scores: dict, style: dict) -> None:
+def _calibration(
+    axes: Axes, predictions: Predictions, marked: Marked, scores: TaskScores, style: dict
+) -> None:
     if "calibration_error" in scores:
         said, seen, _ = zip(*reliability(marked), strict=True)
         axes.axline((1, 1), slope=1, color="grey", linestyle=":")
@@ -52,7 +55,9 @@ def _calibration(axes: Axes, answers: Answers, marked: Marked, scores: dict, sty
         axes.set(xlabel="confidence", ylabel="accuracy")
 
 
-def _coverage(axes: Axes, answers: Answers, marked: Marked, scores: dict, style: dict) -> None:
+def _coverage(
+    axes: Axes, predictions: Predictions, marked: Marked, scores: TaskScores, style: dict
+) -> None:
     if "sure_share" in scores:
         right = marked.values[np.argsort(-marked.probabilities.max(axis=1), kind="stable")]
         counts = np.unique(
@@ -65,9 +70,11 @@ def _coverage(axes: Axes, answers: Answers, marked: Marked, scores: dict, style:
         axes.set(xlabel="share answered", ylabel="accuracy")
 
 
-def _by_size(axes: Axes, answers: Answers, marked: Marked, scores: dict, style: dict) -> None:
+def _by_size(
+    axes: Axes, predictions: Predictions, marked: Marked, scores: TaskScores, style: dict
+) -> None:
     key = "mae" if marked.task == AGE else "accuracy"
-    groups = {
+    groups: dict[int, Any] = {
         int(g["group"].partition("-")[0].rstrip("+")): g for g in scores["by"].get("face_size", ())
     }
     if len(groups) > 1:

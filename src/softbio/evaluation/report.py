@@ -2,7 +2,6 @@
 
 from collections.abc import Sequence
 from pathlib import Path
-from typing import Any
 
 import cv2
 import jinja2
@@ -10,9 +9,10 @@ import numpy as np
 
 from softbio.core.files import write_text
 from softbio.data.samples import Sample
-from softbio.evaluation.answers import Answers
 from softbio.evaluation.metrics import Marked
 from softbio.evaluation.plots import data_url, task_plots
+from softbio.evaluation.predictions import Predictions
+from softbio.evaluation.results import Evaluation, task_scores
 from softbio.evaluation.wording import measures, shown
 from softbio.media.geometry import Crop
 from softbio.media.images import load_image
@@ -22,22 +22,23 @@ THUMBNAILS = 24
 
 def write_report(
     path: Path,
-    summary: dict[str, Any],
+    summary: Evaluation,
     samples: Sequence[Sample],
-    answers: Sequence[Answers],
+    predictions: Sequence[Predictions],
     marks: Sequence[dict[str, Marked]],
     thumbnails: bool,
 ) -> None:
+    """Write the page. `predictions` and `marks` have an item for each model in `summary`."""
     results, tasks = [summary, *summary.get("others", ())], []
-    for name in dict.fromkeys(name for own in marks for name in own):
-        having = [index for index, own in enumerate(marks) if name in own]
-        models = [(answers[i], marks[i][name], results[i][name]) for i in having]
-        scores = [own for *_, own in models]
+    for name in dict.fromkeys(name for by_task in marks for name in by_task):
+        having = [index for index, by_task in enumerate(marks) if name in by_task]
+        models = [(predictions[i], marks[i][name], task_scores(results[i], name)) for i in having]
+        scores = [model_scores for *_, model_scores in models]
         tasks.append(
             {
                 "name": name,
                 "headline": "mae" if name == "age" else "accuracy",
-                "models": [own.name for own, *_ in models],
+                "models": [predictions[index].name for index in having],
                 "scores": scores,
                 "measures": measures(name, scores),
                 "plots": task_plots(models),
@@ -53,7 +54,9 @@ def write_report(
     write_text(path, page)
 
 
-def _mistakes(samples: Sequence[Sample], answers: Answers, marked: Marked) -> list[dict[str, str]]:
+def _mistakes(
+    samples: Sequence[Sample], predictions: Predictions, marked: Marked
+) -> list[dict[str, str]]:
     badness = (
         marked.errors
         if marked.errors is not None
@@ -61,18 +64,18 @@ def _mistakes(samples: Sequence[Sample], answers: Answers, marked: Marked) -> li
     )
     mistakes = []
     for index in np.argsort(-badness, kind="stable")[: min(THUMBNAILS, np.count_nonzero(badness))]:
-        row = marked.rows[index]
+        position = marked.indices[index]
         said = (
             marked.classes[marked.guess[index]]
             if marked.errors is None
-            else f"{answers.ages[row]:.0f}"
+            else f"{predictions.ages[position]:.0f}"
         )
-        picture = Crop(112, 112).fit(load_image(samples[row].path))
+        picture = Crop(112, 112).fit(load_image(samples[position].path))
         mistakes.append(
             {
                 "picture": data_url("jpeg", cv2.imencode(".jpg", picture[..., ::-1])[1].tobytes()),
-                "name": Path(samples[row].path).name,
-                "text": f"{samples[row].label(marked.task.name)}, called {said}",
+                "name": Path(samples[position].path).name,
+                "text": f"{samples[position].label(marked.task.name)}, called {said}",
             }
         )
     return mistakes

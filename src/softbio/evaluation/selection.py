@@ -5,23 +5,30 @@ from collections.abc import Sequence
 from pathlib import Path
 
 from softbio.core.errors import SoftbioError
+from softbio.core.tables import read_own_csv
 from softbio.data.duplicates import copy_groups
 from softbio.data.fingerprints import fingerprint_all
-from softbio.data.labels import folder_split
+from softbio.data.labels import folder_split, plain_spelling
 from softbio.data.samples import Sample
-from softbio.data.splits import SPLIT_FILE, TRAINING, load_split
+from softbio.runs.folder import RunFolder
+from softbio.runs.split import SplitRecord
 
 log = logging.getLogger(__name__)
-RunSplit = list[dict[str, str]]
 
 
-def run_split(model: Path) -> RunSplit:
-    """The split of the run that `model` lies in; empty if it lies in none."""
-    return load_split(model.parent) if (model.parent / SPLIT_FILE).exists() else []
+def training_split(model: Path) -> list[SplitRecord]:
+    """The split of the run that made `model`; empty if it lies in no run, or that run's export."""
+    run = RunFolder.of_model(model)
+    return run.read_split() if run else []
 
 
-def select(samples: Sequence[Sample], split: str | None, run: RunSplit) -> tuple[str, list[Sample]]:
-    """A split's samples: the data's own, or else the one that the model's run drew from them."""
+def run_split(model: Path) -> list[dict[str, str]]:
+    run = RunFolder.of_model(model)
+    return read_own_csv(run.split_file) if run else []
+
+
+def select(samples: Sequence[Sample], split: str | None, run: Sequence) -> tuple[str, list[Sample]]:
+    """A split's name and samples: the data's, or else the one that a run drew from that data."""
     if split == "all":
         return split, list(samples)
     wanted = folder_split(split or "test")
@@ -29,11 +36,11 @@ def select(samples: Sequence[Sample], split: str | None, run: RunSplit) -> tuple
         raise SoftbioError(f"no split '{split}'; choose from: test, val, train, all")
     sides = [sample.split for sample in samples]
     if run and not {"val", "test"} & set(sides):
-        roles = {row["digest"]: "train" if row["role"] in TRAINING else row["role"] for row in run}
-        prints, _ = fingerprint_all([sample.path for sample in samples])
-        drawn = [
-            roles.get(prints[s.path].digest.hex()) if s.path in prints else None for s in samples
-        ]
+        run = [SplitRecord.from_cells(r) if isinstance(r, dict) else r for r in run]
+        roles = {record.digest: "train" if record.trained_on else record.role for record in run}
+        fingerprints, _ = fingerprint_all([sample.path for sample in samples])
+        by_path = {path: roles.get(image.digest) for path, image in fingerprints.items()}
+        drawn = [by_path.get(sample.path) for sample in samples]
         if "test" in drawn and sum(map(bool, drawn)) > len(samples) / 2:
             sides = drawn
     if wanted == "test" and "test" not in sides and "val" in sides:
@@ -50,25 +57,24 @@ def select(samples: Sequence[Sample], split: str | None, run: RunSplit) -> tuple
     return "all", list(samples)
 
 
-def seen_in_training(samples: Sequence[Sample], run: RunSplit) -> int:
+def seen_in_training(samples: Sequence[Sample], run: Sequence[SplitRecord]) -> int:
     """How many samples were in the run's training: as a file, as a copy, or by their subject."""
-    trained = [row for row in run if row["role"] in TRAINING]
-    paths = [sample.path for sample in samples]
-    prints, _ = fingerprint_all([*paths, *(row["path"] for row in trained)])
-    groups = dict(zip(prints, copy_groups(list(prints.values())), strict=True))
-    digests = {row["digest"] for row in trained}
-    unchanged = (
-        r["path"]
-        for r in trained
-        if r["path"] in prints and prints[r["path"]].digest.hex() == r["digest"]
-    )
-    copies = {groups[path] for path in unchanged}
+    trained = [record for record in run if record.trained_on]
+    fingerprints, _ = fingerprint_all([image.path for image in (*samples, *trained)])
+    digest_of = {path: image.digest for path, image in fingerprints.items()}
+    group_of = dict(zip(fingerprints, copy_groups(list(fingerprints.values())), strict=True))
+    digests = {record.digest for record in trained}
+    copies = {group_of[r.path] for r in trained if digest_of.get(r.path) == r.digest}
+    readable = [sample for sample in samples if sample.path in fingerprints]
+
+    def person(image: Sample | SplitRecord) -> str | None:
+        return image.subject and plain_spelling(image.subject)
+
     # Subject 17 of another data set is someone else, so names count only within the same set.
-    known = {(row["digest"], row["subject"]) for row in run}
-    readable = [sample for sample in samples if sample.path in prints]
-    same_set = any((prints[s.path].digest.hex(), s.subject) in known for s in readable)
-    subjects = {row["subject"] for row in trained if same_set}
+    named = {(record.digest, person(record)) for record in run if record.subject}
+    same_set = any((digest_of[sample.path], person(sample)) in named for sample in readable)
+    subjects = {person(record) for record in trained if same_set} - {None}
     return sum(
-        prints[s.path].digest.hex() in digests or groups[s.path] in copies or s.subject in subjects
+        digest_of[s.path] in digests or group_of[s.path] in copies or person(s) in subjects
         for s in readable
     )

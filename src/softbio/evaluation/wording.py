@@ -1,6 +1,6 @@
 """How scores are named and written, in the terminal and in the report alike."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from typing import Any
 
 _NAMES = {
@@ -23,7 +23,7 @@ _NAMES = {
 }
 
 
-def shown(task: str, scores: dict[str, Any], key: str) -> str:
+def shown(task: str, scores: Mapping[str, Any], key: str) -> str:
     """One score, with its 95% interval if it has one."""
     value = scores.get(key)
     if value is None:
@@ -38,15 +38,15 @@ def shown(task: str, scores: dict[str, Any], key: str) -> str:
     return text
 
 
-def measures(task: str, models: Sequence[dict[str, Any]]) -> list[list[str]]:
+def measures(task: str, models: Sequence[Mapping[str, Any]]) -> list[list[str]]:
     """A row for each score that any model has: its name, then each model's value."""
-    idle = () if any(own["missed"] for own in models) else ("missed", "accuracy_with_missed")
+    idle = () if any(scores["missed"] for scores in models) else ("missed", "accuracy_with_missed")
     rows = [
-        [name, *(shown(task, own, key) for own in models)]
+        [name, *(shown(task, scores, key) for scores in models)]
         for key, name in _NAMES.items()
-        if key not in idle and any(key in own for own in models)
+        if key not in idle and any(key in scores for scores in models)
     ]
-    if any(tests := [own.get("against_first") or {} for own in models]):
+    if any(tests := [scores.get("against_first") or {} for scores in models]):
         rows.append(
             ["Difference from the first", *(shown(task, test, "difference") for test in tests)]
         )
