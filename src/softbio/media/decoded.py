@@ -1,15 +1,14 @@
 """A decoder's picture, made upright and square-pixelled when it is asked for."""
 
-import struct
 import threading
 from dataclasses import dataclass
 
 import av
-import cv2
 import numpy as np
 from av.video.reformatter import VideoReformatter
 
-from softbio.media.frames import Size, resized, thumbnail
+from softbio.media.frames import resized, thumbnail
+from softbio.media.orientation import Orientation, Size
 
 _PLANAR_420 = ("yuv420p", "yuvj420p")
 _LUMA_FIRST = (*_PLANAR_420, "yuv422p", "yuvj422p", "yuv444p", "yuvj444p", "nv12", "gray")
@@ -17,66 +16,42 @@ _MAX_STRETCH = 4  # real pixels are at most 3 times as wide as tall; more is a d
 _reformatters = threading.local()
 
 
-@dataclass(frozen=True)
-class Layout:
-    """How stored pixels become the picture that a player shows."""
+def pixel_aspect(stream: av.VideoStream) -> float:
+    """A pixel's width over its height."""
+    aspect = float(stream.sample_aspect_ratio or 1)
+    return aspect if 1 / _MAX_STRETCH <= aspect <= _MAX_STRETCH else 1
 
-    pixel_aspect: float  # a pixel's width over its height
-    transpose: bool
-    flip_x: bool  # after transposing, as is flip_y
-    flip_y: bool
 
-    @classmethod
-    def of(cls, stream: av.VideoStream, frame: av.VideoFrame) -> "Layout":
-        aspect = float(stream.sample_aspect_ratio or 1)
-        if not 1 / _MAX_STRETCH <= aspect <= _MAX_STRETCH:
-            aspect = 1
-        matrix = frame.side_data.get("DISPLAYMATRIX")
-        if matrix is None:
-            return cls(aspect, False, False, False)
-        # The matrix shows a stored (x, y) at (xx * x + yx * y, xy * x + yy * y).
-        xx, xy, _, yx, yy = struct.unpack_from("5i", bytes(matrix))
-        if abs(xy) > abs(xx):
-            return cls(aspect, True, yx < 0, xy < 0)
-        return cls(aspect, False, xx < 0, yy < 0)
-
-    def turned(self, size: Size) -> Size:
-        return (size[1], size[0]) if self.transpose else size
-
-    def upright(self, pixels: np.ndarray) -> np.ndarray:
-        if self.transpose:
-            pixels = cv2.transpose(pixels)
-        if self.flip_x:
-            pixels = cv2.flip(pixels, 1)
-        if self.flip_y:
-            pixels = cv2.flip(pixels, 0)
-        return np.ascontiguousarray(pixels)
+def orientation_of(frame: av.VideoFrame) -> Orientation:
+    matrix = frame.side_data.get("DISPLAYMATRIX")
+    return Orientation() if matrix is None else Orientation.from_display_matrix(bytes(matrix))
 
 
 @dataclass(frozen=True)
 class DecodedPicture:
     frame: av.VideoFrame
-    layout: Layout
+    orientation: Orientation
+    pixel_aspect: float
 
     @property
     def size(self) -> Size:
         """Pixels become square by stretching, never by squeezing, so that no detail is lost."""
-        aspect = self.layout.pixel_aspect
+        aspect = self.pixel_aspect
         height = round(self.frame.height / min(aspect, 1))
-        return self.layout.turned((height, round(self.frame.width * max(aspect, 1))))
+        return self.orientation.turned((height, round(self.frame.width * max(aspect, 1))))
 
     def rgb(self, size: Size) -> np.ndarray:
-        frame, (height, width) = self.frame, self.layout.turned(size)
+        frame, (height, width) = self.frame, self.orientation.turned(size)
         if width < frame.width and frame.format.name in _PLANAR_420:
             frame = _shrunk(frame, height + height % 2, width + width % 2)
-        return self.layout.upright(resized(_converted(frame, "rgb24"), (height, width)))
+        return self.orientation.upright(resized(_converted(frame, "rgb24"), (height, width)))
 
     def grey(self, size: Size) -> np.ndarray:
         if self.frame.format.name in _LUMA_FIRST:
             luma = _view(self.frame.planes[0])
         else:
             luma = _converted(self.frame, "gray")
-        return self.layout.upright(thumbnail(luma, self.layout.turned(size)))
+        return self.orientation.upright(thumbnail(luma, self.orientation.turned(size)))
 
 
 def _view(plane: av.video.plane.VideoPlane) -> np.ndarray:

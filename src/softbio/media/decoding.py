@@ -13,9 +13,9 @@ from softbio.core.errors import UnreadableError
 from softbio.core.files import PathLike
 from softbio.media.certificates import refusal, tls_options
 from softbio.media.clocks import StampClock
-from softbio.media.decoded import DecodedPicture, Layout
+from softbio.media.decoded import DecodedPicture, orientation_of, pixel_aspect
 from softbio.media.frames import Shot
-from softbio.media.images import MAX_PIXELS
+from softbio.media.pixels import MAX_PIXELS
 from softbio.media.sources import is_url
 
 # Seconds of silence after which a stream counts as broken. HLS is silent for a whole segment.
@@ -118,17 +118,17 @@ class StreamReader:
             live=self.live,
             keep_holes=not _may_leap(container),
         )
-        layout = None
+        orientation, aspect = None, pixel_aspect(stream)
         for packet in self._packets(container, stream):
             try:
                 frames = packet.decode()
             except av.FFmpegError:  # the next keyframe mends the picture
                 continue
             for frame in frames:
-                layout = layout or Layout.of(stream, frame)
+                orientation = orientation or orientation_of(frame)
                 stamp = time.monotonic() if by_arrival else frame.time
-                yield Shot(DecodedPicture(frame, layout), *clock.tick(stamp))
-        if layout is None and not self.live:
+                yield Shot(DecodedPicture(frame, orientation, aspect), *clock.tick(stamp))
+        if orientation is None and not self.live:
             raise UnreadableError("none of its frames could be decoded")
 
     def _packets(self, container: InputContainer, stream: av.VideoStream) -> Iterator[av.Packet]:

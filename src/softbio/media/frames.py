@@ -8,7 +8,7 @@ from typing import Protocol
 import cv2
 import numpy as np
 
-Size = tuple[int, int]  # height, width
+from softbio.media.orientation import Size
 
 
 class Picture(Protocol):
