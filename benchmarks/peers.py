@@ -5,7 +5,7 @@ from pathlib import Path
 import cv2
 import numpy as np
 
-from softbio.deploy.runtimes import import_openvino
+from softbio.runtime.backends import import_openvino
 from softbio.runtime.sessions import open_session
 
 

@@ -1,18 +1,26 @@
 import importlib.util
 import json
+import subprocess
 import sys
 
 import numpy as np
 import onnx
 import pytest
-from pictures import TINY
+from onnx import numpy_helper
+from pictures import TINY, table
 
 import softbio
 from softbio.deploy import export as exporting
 from softbio.deploy.checking import Check
-from softbio.deploy.runtimes import open_runtime
+from softbio.runtime.model import Model
+from softbio.runtime.sidecar import export_files, exported_from
 
 NEEDS = {"onnx": "onnx", "openvino": "nncf", "litert": "litert_torch"}
+
+
+def needs(format):
+    if not importlib.util.find_spec(NEEDS[format]):
+        pytest.skip(f"the {format} extra is not installed")
 
 
 @pytest.fixture(scope="module")
@@ -21,46 +29,106 @@ def classifier(shapes, tmp_path_factory):
     return softbio.train(shapes, out=out, task=["gender", "tint"], **TINY | {"steps": 100})
 
 
-@pytest.mark.parametrize("int8", [False, True])
+@pytest.fixture(scope="module")
+def int8(classifier, tmp_path_factory):
+    return softbio.export(classifier, int8=True, out=tmp_path_factory.mktemp("int8"))
+
+
+@pytest.mark.parametrize("quantised", [False, True])
 @pytest.mark.parametrize("format", NEEDS)
-def test_an_export_runs_in_its_runtime(classifier, tmp_path, format, int8):
-    if not importlib.util.find_spec(NEEDS[format]):
-        pytest.skip(f"the {format} extra is not installed")
-    done = softbio.export(classifier, format, int8=int8, out=tmp_path)
-    assert done.checks["gender"].faces == 48
-    assert done.checks["gender"].disagreement == 0
-    answers = open_runtime(done.path)(np.zeros((3, 32, 32, 3), np.uint8))
-    assert {name: p.shape for name, p in answers.items()} == {
-        "gender": (3, 2),
-        "tint": (3, 2),
-    }
+def test_predict_runs_every_export(cli, classifier, shapes, tmp_path, format, quantised):
+    needs(format)
+    exported = softbio.export(classifier, format, int8=quantised, out=tmp_path)
+    assert exported.checks["gender"].disagreement <= 0.02
+    assert exported_from(exported.path) == classifier.folder.resolve()
     assert not sys.modules.get("openvino_telemetry")
+
+    def answers(model):
+        rows = table(cli("predict", shapes.parent / "1?.png", "--model", model, "--crops").out)
+        return [(float(row["p_female"]) > 0.5, row["tint"]) for row in rows]
+
+    assert len(answers(exported.path)) == 10
+    assert answers(exported.path) == answers(classifier.folder)
+
+    weights = export_files(exported.path)[-1]
+    data = bytearray(weights.read_bytes())
+    data[len(data) // 2] ^= 1
+    weights.write_bytes(data)
+    with pytest.raises(softbio.SoftbioError, match=f"{weights.name} is damaged"):
+        softbio.Predictor(exported)
+
+
+def test_an_export_needs_its_own_sidecar(classifier, run, tmp_path):
+    needs("openvino")
+    exported = softbio.export(classifier, "openvino", out=tmp_path)
+    with pytest.raises(softbio.SoftbioError, match=r"model\.xml is another model's"):
+        softbio.export(run, out=tmp_path)
+    with pytest.raises(softbio.SoftbioError, match="cannot run on 'cuda'"):
+        softbio.Predictor(exported, device="cuda")
+    sidecar = tmp_path / "model.json"
+    sidecar.write_text(Model(classifier).info.to_json())  # as the first release wrote it
+    assert Model(exported).info == Model(classifier).info
+    sidecar.unlink()
+    with pytest.raises(softbio.SoftbioError, match=r"model\.json is missing"):
+        Model(exported)
 
 
 @pytest.mark.parametrize(("data", "limit"), [(False, "2%"), (True, "0.5 points")])
 def test_a_bad_export_is_refused(cli, run, shapes, tmp_path, monkeypatch, data, limit):
-    def upside_down(path, info):
-        model = open_runtime(path, info)
-        wrong = lambda faces: {name: p[:, ::-1] for name, p in model(faces).items()}  # noqa: E731
-        wrong.info = info
-        return wrong
+    class UpsideDown(Model):
+        def __call__(self, faces):
+            step = -1 if tmp_path in self.path.parents else 1
+            return {name: p[:, ::step] for name, p in super().__call__(faces).items()}
 
-    monkeypatch.setattr(exporting, "open_runtime", upside_down)
+    monkeypatch.setattr(exporting, "Model", UpsideDown)
     done = cli("export", run.folder, "--out", tmp_path, *["--data", shapes, "--crops"] * data)
     assert (done.code, list(tmp_path.iterdir())) == (2, [])
     assert f"the limit is {limit}" in done.err
+    assert "int8" not in done.err
 
 
-def test_int8_scales_colours_a_row_at_a_time(classifier, tmp_path):
-    graph = onnx.load(softbio.export(classifier, int8=True, out=tmp_path).path).graph
-    shapes = [tuple(tensor.dims) for tensor in graph.initializer]
+def test_a_run_is_checked_on_its_other_images_too_but_not_on_their_labels(int8):
+    check = int8.checks["gender"]
+    assert (check.faces, check.labels) == (120, 48)  # the other 120 set the ranges
+
+
+def test_int8_weights_cannot_saturate_without_vnni(int8):
+    tensors = map(numpy_helper.to_array, onnx.load(int8.path).graph.initializer)
+    weights = [tensor for tensor in tensors if tensor.dtype == np.int8 and tensor.ndim == 4]
+    assert 2 * 255 * max(np.abs(tensor.astype(int)).max() for tensor in weights) < 2**15
+
+
+def test_int8_scales_colours_a_row_at_a_time(int8):
+    shapes = [tuple(tensor.dims) for tensor in onnx.load(int8.path).graph.initializer]
     assert (shapes.count((1, 3, 1, 32)), shapes.count((1, 3, 1, 1))) == (2, 0)
 
 
-def test_a_loss_of_exactly_the_limit_passes():
-    assert Check(3000, 0, 2921 / 3000 - 2906 / 3000).passed
-    assert Check(100, 1 - 0.98, None).passed
-    assert not Check(3000, 0, 16 / 3000).passed
+def test_quantising_leaves_the_hosts_logging():
+    code = (
+        "import logging, numpy; from softbio.deploy.int8 import quantise;"
+        "from softbio.runtime.model import Model; model = Model('tiny'); crop = model.info.crop;"
+        "logging.disable(5); faces = numpy.zeros((1, crop.height, crop.width, 3), 'uint8');"
+        "quantise(model.path.read_bytes(), iter([{'image': faces}]));"
+        "print(logging.root.handlers, logging.root.filters, logging.root.manager.disable)"
+    )
+    done = subprocess.run([sys.executable, "-c", code], capture_output=True, text=True)
+    assert (done.stdout, done.stderr) == ("[] [] 5\n", "")
+
+
+@pytest.mark.parametrize(
+    ("check", "limit"),
+    [
+        (Check(faces=22, changed=2), None),  # luck gives this 7 times in 100
+        (Check(faces=22, changed=4), "2% of answers"),
+        (Check(faces=2200, changed=200), "2% of answers"),
+        (Check(3000, changed=200, labels=3000, lost=15), None),  # exactly the limit
+        (Check(3000, changed=16, labels=3000, lost=16), "0.5 points"),
+        (Check(3000, changed=30, labels=200, lost=3, gained=1), None),
+        (Check(3000, changed=300, labels=200, lost=11, gained=9), "2% of answers"),
+    ],
+)
+def test_the_limits_allow_for_chance(check, limit):
+    assert check.broken_limit == limit
 
 
 def test_a_model_with_no_run_needs_data(cli):

@@ -8,7 +8,7 @@ from pictures import PORTRAIT, save_noise, table
 from PIL import Image
 
 import softbio
-from softbio.runtime.sessions import find_model
+from softbio.runtime.names import find_model
 
 
 @pytest.fixture

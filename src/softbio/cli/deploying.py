@@ -20,21 +20,24 @@ def export(
     format: Annotated[str, Option(help="onnx, openvino or litert.")] = "onnx",
     int8: Annotated[bool, Option("--int8", help="Quantise to 8 bits.")] = False,
     data: Annotated[
-        Path | None, Option(help="Real images to check on; the run's own by default.")
+        Path | None, Option(help="Real images to check on.", show_default="the run's")
     ] = None,
     crops: options.Crops = False,
-    out: Annotated[Path | None, Option(help="The folder to write; RUN/export by default.")] = None,
+    out: Annotated[
+        Path | None, Option(help="The folder to write.", show_default="RUN/export")
+    ] = None,
 ) -> None:
     """Convert a model for a device, and check it in that device's runtime."""
-    done = softbio.export(run, format, int8=int8, data=data, crops=crops, out=out)
-    for task, check in done.checks.items():
+    exported = softbio.export(run, format, int8=int8, data=data, crops=crops, out=out)
+    for task, check in exported.checks.items():
         log.info("%s: %s", task, check)
-    print(done.path)
+    print(exported.path)
 
 
 def benchmark(
     model: Annotated[
-        list[str] | None, Option(help="Repeatable; both bundled models by default.")
+        list[str] | None,
+        Option(help="A model to time; repeatable.", show_default="the bundled ones"),
     ] = None,
     data: Annotated[Path | None, Option(help="Labelled images, to score each as well.")] = None,
     crops: options.Crops = False,
@@ -46,30 +49,12 @@ def benchmark(
     if as_json:
         print(json.dumps([asdict(timing) for timing in timings], indent=2))
         return
-    rows = [
-        (
-            t.model,
-            t.runtime,
-            f"{t.megabytes:.1f}",
-            f"{t.milliseconds:.2f}",
-            f"{t.per_second:,.0f}",
-            t.score or "",
-        )
-        for t in timings
-    ]
-    print_table(
-        [
-            (
-                "Model",
-                "Runtime",
-                "MB",
-                "ms, one thread",
-                "A second, all cores",
-                "Score" if data else "",
-            ),
-            *rows,
-        ]
-    )
+    table = [("Model", "Runtime", "MB", "ms, one thread", "A second, all cores", "Score")]
+    for timing in timings:
+        speed = f"{timing.milliseconds:.2f}", f"{timing.per_second:,.0f}"
+        score = "" if timing.score is None else str(timing.score)
+        table.append((timing.model, timing.runtime, f"{timing.megabytes:.1f}", *speed, score))
+    print_table(table if data else [line[:-1] for line in table])
 
 
 COMMANDS = (export, benchmark)

@@ -22,7 +22,7 @@ def demo(
 
     result = run_demo(picture, softbio.Predictor())
     with rows.row_writer(None, rows.COLUMNS) as write:
-        for row in rows.rows(result):
+        for row in result.rows():
             write(row)
     log.info("Wrote %s. Next, try: softbio predict YOUR_PHOTOS/", picture)
 
@@ -38,6 +38,9 @@ def predict(
         Path | None, Option(help="A folder for copies with the faces drawn.")
     ] = None,
     detector: options.Detector = None,
+    min_score: options.MinScore = None,
+    min_face: options.MinFace = 0,
+    device: options.Device = "auto",
     threads: options.Threads = None,
 ) -> None:
     """Write a row for each face."""
@@ -45,18 +48,26 @@ def predict(
     from softbio.media.sources import is_video
     from softbio.tracking.stream import find_sources, results
 
-    predictor = softbio.Predictor(model, crops=crops, threads=threads, detector=detector)
-    found, failed = find_sources(sources), False
-    header = rows.columns(predictor.model.info, any(map(is_video, found)))
+    predictor = softbio.Predictor(
+        model,
+        crops=crops,
+        threads=threads,
+        detector=detector,
+        device=device,
+        min_score=min_score,
+        min_face=min_face,
+    )
+    inputs, failed = find_sources(sources), False
+    header = rows.columns(predictor.model.info, any(map(is_video, inputs)))
     with (
-        closing(results(found, predictor, annotate)) as stream,
+        closing(results(inputs, predictor, annotate)) as stream,
         rows.row_writer(output, header) as write,
     ):
         for result in stream:
             if result.error:
                 log.warning("%s: %s", result.source, result.error)
                 failed = True
-            for row in rows.rows(result):
+            for row in result.rows():
                 write(row)
     raise Exit(failed)
 

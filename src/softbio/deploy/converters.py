@@ -1,15 +1,20 @@
 """Each runtime's own converter. `faces` are real images for int8 ranges, or None for float."""
 
-import logging
+import contextlib
 import shutil
+import sys
+from collections.abc import Callable
 from dataclasses import replace
 from pathlib import Path
+from typing import NamedTuple
 
 import numpy as np
 
 from softbio.core.errors import needs_extra
 from softbio.core.threads import chunks
-from softbio.deploy.runtimes import import_openvino
+from softbio.deploy.quiet import errors_only, root_logger_guarded
+from softbio.faces.predictor import BATCH
+from softbio.runtime.backends import import_openvino
 from softbio.runtime.model import INPUT, Model
 
 
@@ -21,7 +26,7 @@ def to_onnx(model: Model, target: Path, faces: np.ndarray | None) -> None:
         from softbio.deploy.int8 import quantise
         from softbio.training.networks.model_file import serialise
 
-    feeds = ({INPUT: np.stack(batch)} for batch in chunks(faces, 8))
+    feeds = ({INPUT: np.stack(batch)} for batch in chunks(faces, BATCH))
     graph = quantise(model.path.read_bytes(), feeds)
     training = {key: value for key, value in model.info.training.items() if key != "architecture"}
     target.write_bytes(serialise(graph, replace(model.info, training=training | {"int8": True})))
@@ -34,11 +39,16 @@ def to_openvino(model: Model, target: Path, faces: np.ndarray | None) -> None:
         with needs_extra("openvino"):
             import nncf
 
-        nncf.set_log_level(logging.ERROR)
-        samples = nncf.Dataset([face[None] for face in faces])
-        converted = nncf.quantize(
-            converted, samples, preset=nncf.QuantizationPreset.MIXED, subset_size=len(faces)
-        )
+        # Weights of 7 bits in every layer, for the reason that `int8.quantise` gives.
+        seven_bits = nncf.AdvancedQuantizationParameters(overflow_fix=nncf.OverflowFix.ENABLE)
+        with errors_only("nncf"):
+            converted = nncf.quantize(
+                converted,
+                nncf.Dataset([face[None] for face in faces]),
+                preset=nncf.QuantizationPreset.MIXED,
+                subset_size=len(faces),
+                advanced_parameters=seven_bits,
+            )
     openvino.save_model(converted, target, compress_to_fp16=True)
 
 
@@ -52,22 +62,35 @@ def to_litert(model: Model, target: Path, faces: np.ndarray | None) -> None:
 
     class Named(Deployed):
         def forward(self, image: torch.Tensor) -> dict[str, torch.Tensor]:  # type: ignore[override]
-            return dict(
-                zip((task.name for task in model.info.tasks), super().forward(image), strict=True)
-            )
+            outputs = zip(model.info.tasks, super().forward(image), strict=True)
+            return {task.name: output for task, output in outputs}
 
     example = torch.zeros(1, model.info.crop.height, model.info.crop.width, 3, dtype=torch.uint8)
     network = Named(load_network(model.path)[0]).eval()
     litert_torch.convert(network, sample_kwargs={INPUT: example}).export(str(target))
     if faces is not None:
-        converter, names = (
-            quantizer.Quantizer(bytearray(target.read_bytes())),
-            qtyping.TFLOperationName,
-        )
+        converter = quantizer.Quantizer(bytearray(target.read_bytes()))
+        names = qtyping.TFLOperationName
         for operation in (names.CONV_2D, names.DEPTHWISE_CONV_2D, names.ADD, names.PAD):
             converter.add_static_config(".*", operation, activation_num_bits=8, weight_num_bits=8)
         ranges = converter.calibrate({"serving_default": [{INPUT: face[None]} for face in faces]})
         target.write_bytes(converter.quantize(ranges).quantized_model)
 
 
-CONVERTERS = {"onnx": to_onnx, "openvino": to_openvino, "litert": to_litert}
+class Format(NamedTuple):
+    suffix: str
+    runtime_module: str
+    converter: Callable[[Model, Path, np.ndarray | None], None]
+
+
+FORMATS = {
+    "onnx": Format(".onnx", "onnxruntime", to_onnx),
+    "openvino": Format(".xml", "openvino", to_openvino),
+    "litert": Format(".tflite", "ai_edge_litert", to_litert),
+}
+
+
+def convert(model: Model, format: str, target: Path, faces: np.ndarray | None = None) -> None:
+    # Converters print their progress, and standard output is for results.
+    with root_logger_guarded(), contextlib.redirect_stdout(sys.stderr):
+        FORMATS[format].converter(model, target, faces)

@@ -1,6 +1,5 @@
 """Turn the convolutions of an ONNX graph into 8-bit ones."""
 
-import logging
 import tempfile
 from collections.abc import Iterator
 from pathlib import Path
@@ -10,6 +9,8 @@ import onnx
 import onnxruntime
 from onnx import numpy_helper
 from onnxruntime import quantization
+
+from softbio.deploy.quiet import root_logger_guarded
 
 Feed = dict[str, np.ndarray]
 
@@ -22,16 +23,19 @@ class _Reader(quantization.CalibrationDataReader):
         return next(self._feeds, None)
 
 
-def quantise(graph: bytes, feeds: Iterator[Feed], reduce_range: bool = False) -> onnx.ModelProto:
-    """`feeds` are real inputs, which set each layer's range."""
+def quantise(graph: bytes, feeds: Iterator[Feed], reduce_range: bool = True) -> onnx.ModelProto:
+    """`feeds` are real inputs, which set each layer's range.
+
+    `reduce_range` gives weights 7 bits. With 8, an x86 processor that lacks the VNNI instructions
+    saturates its 16-bit sums, and the same file gives worse answers there than elsewhere.
+    """
     with tempfile.TemporaryDirectory() as scratch:
         folded, target = Path(scratch, "folded.onnx"), Path(scratch, "int8.onnx")
         options = onnxruntime.SessionOptions()  # to fold batch norm first
         options.graph_optimization_level = onnxruntime.GraphOptimizationLevel.ORT_ENABLE_BASIC
         options.optimized_model_filepath = str(folded)
         onnxruntime.InferenceSession(graph, options, providers=["CPUExecutionProvider"])
-        logging.disable(logging.WARNING)  # it advises on the root logger to do what was just done
-        try:
+        with root_logger_guarded():
             quantization.quantize_static(
                 folded,
                 target,
@@ -42,8 +46,6 @@ def quantise(graph: bytes, feeds: Iterator[Feed], reduce_range: bool = False) ->
                 activation_type=quantization.QuantType.QUInt8,
                 extra_options={"CalibMovingAverage": True, "CalibMovingAverageConstant": 0.1},
             )
-        finally:
-            logging.disable(logging.NOTSET)
         model = onnx.load(target)
     _widen_colours(model.graph)
     return model

@@ -16,7 +16,7 @@ from softbio.faces.detector import Detector
 from softbio.faces.landmarks import Boxes, checked_corners, landmarks_in_boxes
 from softbio.faces.results import Box, Face, Result, describe, pixel_boxes
 from softbio.media.images import ImageSource, load_image
-from softbio.runtime.model import Model, Probabilities
+from softbio.runtime.model import Probabilities, load_model
 
 BATCH = 8  # larger batches of faces fall out of the processor's cache
 
@@ -33,10 +33,12 @@ class Predictor:
     """Finds faces and estimates their apparent gender and age. Thread-safe and picklable.
 
     Args:
-        model: A bundled model's name, a run folder or a model file. By default, `"default"`.
+        model: A bundled model's name, a run folder, or a file that `train` or `export` wrote.
+            By default, `"default"`.
         crops: Each image is already one face or eye region, so none is searched for.
         threads: How many pictures `predict_many` works on at once. By default, one for each core.
         detector: A YuNet ONNX file to use in place of the bundled detector.
+        device: Where the model runs: `auto`, `cpu`, `cuda`, `coreml` or `openvino`.
         min_score: Leave out faces of which the detector is less sure than this, from 0 to 1.
             By default, the detector's own threshold.
         min_face: Leave out faces that are less than this many pixels tall.
@@ -49,6 +51,7 @@ class Predictor:
         crops: bool = False,
         threads: int | None = None,
         detector: PathLike | None = None,
+        device: str = "auto",
         min_score: float | None = None,
         min_face: int = 0,
     ) -> None:
@@ -58,7 +61,8 @@ class Predictor:
             raise SoftbioError(f"the least score must be above 0 and at most 1, not {min_score}")
         if not min_face >= 0:
             raise SoftbioError(f"the smallest face must be 0 or more pixels tall, not {min_face}")
-        self.model = Model(model)
+        self.model = load_model(model, device)
+        self.device = device
         self.crops = crops
         self.threads = threads or cores()
         self.min_score = min_score
@@ -72,6 +76,7 @@ class Predictor:
             crops=self.crops,
             threads=self.threads,
             detector=self._detector_path,
+            device=self.device,
             min_score=self.min_score,
             min_face=self.min_face,
         )
@@ -81,8 +86,8 @@ class Predictor:
     def detector(self) -> Detector:
         if self.model.info.crop.landmarks is None:
             raise SoftbioError(
-                f"{self.model.path} learned from crops that do not show a whole face in one steady "
-                "place, so it cannot be aligned to photos; give it such crops, with --crops"
+                f"{self.model.path} learned from crops that do not all show a whole face in the same "
+                "position, so it cannot be used on photos; give it such crops, with --crops"
             )
         if self.min_score is None:
             return Detector(self._detector_path)

@@ -1,53 +1,86 @@
-"""The model file: one ONNX graph, uint8 RGB in and probabilities out, that describes itself."""
+"""A model file, loaded: uint8 RGB faces in and probabilities out, in whichever runtime it needs."""
 
-import json
 import zlib
-from dataclasses import asdict, dataclass, field
-from typing import Any
+from pathlib import Path
+from typing import Protocol
 
 import numpy as np
 
 from softbio.core.errors import SoftbioError
 from softbio.core.files import PathLike
-from softbio.core.tasks import Task
-from softbio.media.geometry import Crop
-from softbio.runtime.sessions import find_model, open_session
+from softbio.runtime.backends import INPUT as INPUT
+from softbio.runtime.backends import Network, open_litert, open_openvino
+from softbio.runtime.devices import check_device
+from softbio.runtime.info import ModelInfo as ModelInfo
+from softbio.runtime.names import find_model
+from softbio.runtime.sessions import open_session
+from softbio.runtime.sidecar import read_sidecar
 
-FORMAT = 1
 METADATA_KEY = "softbio"
-INPUT = "image"
 CHECKSUM_KEY = "softbio.crc32"
 BLANK_CHECKSUM = "--------"
+# The exports that only their own runtime can read, and the devices that it has.
+_EXPORT_DEVICES = {".xml": ("auto", "cpu", "openvino"), ".tflite": ("auto", "cpu")}
 
 Probabilities = dict[str, np.ndarray]  # task -> [faces, classes]
 
 
-@dataclass(frozen=True)
-class ModelInfo:
-    tasks: tuple[Task, ...]
-    crop: Crop
-    unsure_below: float = 0.7
-    # "female" and "male": [answered rightly, out of], on labelled faces kept out of training.
-    gender_rates: dict[str, list[int]] | None = None
-    training: dict[str, Any] = field(default_factory=dict)
+class Runnable(Protocol):
+    """What the rest of softbio needs of a model."""
 
-    def to_json(self) -> str:
-        return json.dumps({"format": FORMAT, **asdict(self)})
+    path: Path
+    info: ModelInfo
 
-    @classmethod
-    def from_json(cls, text: str, origin: PathLike) -> "ModelInfo":
-        stored = json.loads(text)
-        if stored.pop("format") > FORMAT:
-            raise SoftbioError(f"{origin} was written by a newer softbio; upgrade to open it")
-        tasks = tuple(Task(task["name"], tuple(task["classes"])) for task in stored.pop("tasks"))
-        crop = stored.pop("crop")
-        landmarks = crop["landmarks"] and tuple(map(tuple, crop["landmarks"]))
-        return cls(tasks, Crop(crop["height"], crop["width"], landmarks), **stored)
+    def __call__(self, faces: np.ndarray) -> Probabilities: ...
 
 
-def _checksum_entry(value: str) -> bytes:
-    """How protobuf stores the checksum's metadata entry."""
-    return CHECKSUM_KEY.encode() + b"\x12\x08" + value.encode()
+def load_model(model: PathLike | None = None, device: str = "auto") -> Runnable:
+    """The model that a user means by a name, a run folder or a file."""
+    return Model(model, device=device)
+
+
+class Model:
+    """An ONNX file that describes itself, or an export with its sidecar. Thread-safe.
+
+    `auto` is the processor: for a network this small, another device takes longer to start than
+    thousands of faces take to run.
+    """
+
+    def __init__(self, model: PathLike | None = None, *, device: str = "auto") -> None:
+        check_device(device)
+        self.path = find_model(model)
+        open_file = _open_export if self.path.suffix in _EXPORT_DEVICES else _open_onnx
+        self.info, self._network = open_file(self.path, device)
+
+    def __call__(self, faces: np.ndarray) -> Probabilities:
+        """`faces` is uint8 [n, height, width, 3]."""
+        outputs = self._network(faces)
+        return {task.name: output for task, output in zip(self.info.tasks, outputs, strict=True)}
+
+
+def _open_onnx(path: Path, device: str) -> tuple[ModelInfo, Network]:
+    session = open_session(path, device=device)
+    metadata = session.get_modelmeta().custom_metadata_map
+    if METADATA_KEY not in metadata:
+        raise SoftbioError(f"{path} is not a softbio model: it has no softbio metadata")
+    # Flipped bits in the weights still load, and would give wrong answers without a sign.
+    if checksum := metadata.get(CHECKSUM_KEY):
+        data = path.read_bytes()
+        if seal(data.replace(_checksum_entry(checksum), _checksum_entry(BLANK_CHECKSUM))) != data:
+            raise SoftbioError(f"{path} is damaged: its checksum is wrong; copy it again")
+    info = ModelInfo.from_json(metadata[METADATA_KEY], path)
+    if device == "openvino":
+        return info, open_openvino(path)
+    return info, lambda faces: session.run(None, {INPUT: faces})
+
+
+def _open_export(path: Path, device: str) -> tuple[ModelInfo, Network]:
+    if device not in _EXPORT_DEVICES[path.suffix]:
+        raise SoftbioError(f"{path} cannot run on '{device}'; for that, give the model's ONNX file")
+    info = read_sidecar(path)
+    if path.suffix == ".xml":
+        return info, open_openvino(path)
+    return info, open_litert(path, [task.name for task in info.tasks])
 
 
 def seal(data: bytes) -> bytes:
@@ -55,26 +88,6 @@ def seal(data: bytes) -> bytes:
     return data.replace(_checksum_entry(BLANK_CHECKSUM), _checksum_entry(f"{zlib.crc32(data):08x}"))
 
 
-class Model:
-    """A loaded model. Safe to call from many threads."""
-
-    def __init__(self, model: PathLike | None = None, threads: int = 1) -> None:
-        self.path = find_model(model)
-        self._session = open_session(self.path, threads)
-        metadata = self._session.get_modelmeta().custom_metadata_map
-        if METADATA_KEY not in metadata:
-            raise SoftbioError(f"{self.path} is not a softbio model: it has no softbio metadata")
-        # Flipped bits in the weights still load, and would give wrong answers without a sign.
-        if checksum := metadata.get(CHECKSUM_KEY):
-            data = self.path.read_bytes()
-            if (
-                seal(data.replace(_checksum_entry(checksum), _checksum_entry(BLANK_CHECKSUM)))
-                != data
-            ):
-                raise SoftbioError(f"{self.path} is damaged: its checksum is wrong; copy it again")
-        self.info = ModelInfo.from_json(metadata[METADATA_KEY], self.path)
-
-    def __call__(self, faces: np.ndarray) -> Probabilities:
-        """`faces` is uint8 [n, height, width, 3]."""
-        outputs = self._session.run(None, {INPUT: faces})
-        return {task.name: output for task, output in zip(self.info.tasks, outputs, strict=True)}
+def _checksum_entry(value: str) -> bytes:
+    """How protobuf stores the checksum's metadata entry."""
+    return CHECKSUM_KEY.encode() + b"\x12\x08" + value.encode()

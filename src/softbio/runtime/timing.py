@@ -2,19 +2,10 @@
 
 import time
 from collections.abc import Callable
-from typing import Protocol
 
 import numpy as np
 
-from softbio.runtime.model import ModelInfo, Probabilities
-
-
-class Runnable(Protocol):
-    """A model in any runtime."""
-
-    info: ModelInfo
-
-    def __call__(self, faces: np.ndarray) -> Probabilities: ...
+from softbio.runtime.model import Runnable
 
 
 def median_seconds(work: Callable[[], object], budget: float = 0.5) -> float:
