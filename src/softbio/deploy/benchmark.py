@@ -18,7 +18,7 @@ from softbio.core.threads import cores, ordered_map
 from softbio.data.reading import Data, as_list, read_dataset
 from softbio.deploy.checking import CheckSet
 from softbio.deploy.converters import FORMATS, convert
-from softbio.evaluation.selection import run_split, select
+from softbio.evaluation.selection import select, training_split
 from softbio.faces.detector import Detector
 from softbio.faces.predictor import BATCH
 from softbio.runtime.model import Model
@@ -79,7 +79,7 @@ def benchmark(
     for name, original in (models or {n: Model(bundled_file(n)) for n in BUNDLED}).items():
         check_set = None
         if data:
-            _, scored = select(samples, None, run_split(original.path))
+            _, scored = select(samples, None, training_split(original.path))
             shuffled = random.Random(0).sample(scored, len(scored))
             check_set = CheckSet.cut(shuffled, original.info, crops)
         with tempfile.TemporaryDirectory() as scratch:

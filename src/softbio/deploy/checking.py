@@ -9,10 +9,10 @@ import numpy as np
 from softbio.core.errors import SoftbioError
 from softbio.core.tasks import AGE, YEARS, Task
 from softbio.core.threads import chunks, cores, ordered_map
-from softbio.data.faces import Cutter
+from softbio.data.crops import FaceCropper
 from softbio.data.samples import Sample
-from softbio.evaluation.answers import Answers
 from softbio.evaluation.metrics import mark
+from softbio.evaluation.predictions import Predictions
 from softbio.faces.detector import Detector
 from softbio.faces.predictor import BATCH
 from softbio.runtime.model import ModelInfo, Runnable
@@ -35,7 +35,7 @@ class CheckSet:
         """The first `MOST_FACES` samples, less those that are unreadable or show no face."""
         if not crops and info.crop.landmarks is None:
             raise SoftbioError("this model cannot be used on photos; give it crops, with --crops")
-        cropper = Cutter(info.crop, None if crops else Detector())
+        cropper = FaceCropper(info.crop, None if crops else Detector())
 
         def face_of(sample: Sample) -> tuple[Sample, np.ndarray | None]:
             try:
@@ -49,19 +49,21 @@ class CheckSet:
             raise SoftbioError("no readable face was found to try the model on; give --data")
         return cls([sample for sample, _ in usable], np.stack([face for _, face in usable]))
 
-    def predictions(self, model: Runnable) -> Answers:
+    def predictions(self, model: Runnable) -> Predictions:
         parts = [model(np.stack(batch)) for batch in chunks(self.faces, BATCH)]
         by_task = {
             task: np.concatenate([part[task.name] for part in parts]) for task in model.info.tasks
         }
         unknown = np.full(len(self.faces), np.nan)
-        return Answers("", by_task, by_task[AGE] @ YEARS if AGE in by_task else unknown, unknown)
+        return Predictions(
+            "", by_task, by_task[AGE] @ YEARS if AGE in by_task else unknown, unknown
+        )
 
-    def correct(self, task: Task, predictions: Answers) -> np.ndarray:
+    def correct(self, task: Task, predictions: Predictions) -> np.ndarray:
         """Whether each labelled face has the right answer; for age, the right group."""
         correct = np.zeros(len(self.samples), bool)
         if marked := mark(task, self.samples, predictions):
-            correct[marked.rows] = marked.guess == marked.truth
+            correct[marked.indices] = marked.guess == marked.truth
         return correct[[sample.label(task.name) is not None for sample in self.samples]]
 
 
