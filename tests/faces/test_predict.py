@@ -8,6 +8,7 @@ from pictures import PORTRAIT, save_noise, table
 from PIL import Image
 
 import softbio
+from softbio.faces.demo import SAMPLE_PICTURE
 from softbio.runtime.names import find_model
 
 
@@ -38,9 +39,15 @@ def test_a_folder_with_a_bad_file(cli, photos):
 
 
 def test_demo(cli, tmp_path):
-    (row,) = table(cli("demo", "--picture", tmp_path / "demo.jpg").out)
-    assert row["gender"] == "female"
-    assert Image.open(tmp_path / "demo.jpg").size == (512, 512)
+    rows = table(cli("demo", "--picture", tmp_path / "demo.jpg").out)
+    assert [row["gender"] for row in rows] == ["female", "male", "female", "male"]
+    assert [float(row["age"]) for row in rows] == pytest.approx([25, 55, 6, 25], abs=10)
+    assert Image.open(tmp_path / "demo.jpg").size == Image.open(SAMPLE_PICTURE).size
+
+
+def test_the_limits_are_flags(cli):
+    for flag, value in (("--min-face", 600), ("--min-score", 1)):
+        assert table(cli("predict", PORTRAIT, flag, value).out)[0]["status"] == "no_face"
 
 
 def test_a_formula_stays_text(cli, photos, monkeypatch):

@@ -14,9 +14,9 @@ log = logging.getLogger(__name__)
 
 
 def demo(
-    picture: Annotated[Path, Option(help="Where to write it.")] = Path("softbio-demo.jpg"),
+    picture: Annotated[Path, Option(help="Where to write the copy.")] = Path("softbio-demo.jpg"),
 ) -> None:
-    """Predict on a sample portrait and write a picture."""
+    """Predict on a sample picture, and write a copy with the faces drawn."""
     from softbio.faces import rows
     from softbio.faces.demo import demo as run_demo
 
@@ -24,6 +24,7 @@ def demo(
     with rows.row_writer(None, rows.COLUMNS) as write:
         for row in result.rows():
             write(row)
+    log.info("The sample's faces are averages of training photos, and show nobody.")
     log.info("Wrote %s. Next, try: softbio predict YOUR_PHOTOS/", picture)
 
 
