@@ -23,7 +23,7 @@ GROUPS = (("female", (20, 29)), ("male", (50, 59)), ("female", (3, 9)), ("male",
 FACES = 150
 MOST_TURN = 0.08  # the nose's distance from the eyes' midpoint, in eye distances
 BACKDROP = np.array([44, 46, 52])
-PORTRAIT = Crop(280, 240, tuple((0.075 + 0.85 * x, 0.2 + 0.85 * y) for x, y in FACE))
+PORTRAIT = Crop(320, 240, tuple((0.125 + 0.75 * x, 0.4 + 0.75 * y) for x, y in FACE))
 
 
 def frontal_portraits(paths: Iterable[str], detector: Detector) -> Iterator[np.ndarray]:
@@ -42,7 +42,7 @@ def mean_face(portraits: Iterable[np.ndarray]) -> np.ndarray:
     darkest, lightest = np.percentile(sharpened, [0.1, 99.9])
     face = np.interp(sharpened, [darkest, lightest], [20, 235])
     # The crops end at the hairline, so what lies outside an oval fades to a plain backdrop.
-    oval = cv2.ellipse(np.zeros(face.shape), (120, 135), (98, 122), 0, 0, 360, (1, 1, 1), -1)
+    oval = cv2.ellipse(np.zeros(face.shape), (120, 174), (78, 98), 0, 0, 360, (1, 1, 1), -1)
     opacity = cv2.GaussianBlur(oval, None, 8)
     return (opacity * face + (1 - opacity) * BACKDROP).astype(np.uint8)
 

@@ -63,3 +63,9 @@ def test_drawing_past_the_edges(size):
     ):
         paint(image := blank(*size))
         assert (image != 120).any()
+
+
+def test_a_face_that_fills_the_picture_gets_the_longest_label_that_fits():
+    labels = ["a label that is far too long for the picture", "shorter", "1"]
+    draw_boxes(image := blank(100, 100), [LabelledBox((0, 0, 100, 100), labels, (9, 9, 9))])
+    assert contains(image, drawing._text_patch("shorter", 11, drawing.BLACK, (9, 9, 9)))

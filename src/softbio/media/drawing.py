@@ -30,7 +30,7 @@ class LabelledBox(NamedTuple):
 class _Label(NamedTuple):
     patch: np.ndarray
     window: _Window
-    hidden: int  # pixels of other boxes and labels
+    fits: bool  # it is whole, and hides no other box or label
 
 
 def draw_boxes(image: np.ndarray, boxes: Sequence[LabelledBox]) -> None:
@@ -50,7 +50,7 @@ def draw_boxes(image: np.ndarray, boxes: Sequence[LabelledBox]) -> None:
     for box, shortest in zip(boxes, reserved, strict=True):
         covers[shortest.window] -= 1
         longer = (_place_label(covers, box, text) for text in box.labels[:-1])
-        label = next((label for label in longer if not label.hidden), shortest)
+        label = next((label for label in longer if label.fits), shortest)
         covers[label.window] += 1
         _paste(image, label.patch, label.window)
 
@@ -99,10 +99,18 @@ def _place_label(covers: np.ndarray, box: LabelledBox, text: str) -> _Label:
     """The first clear place that touches the box, or else the one that hides least."""
     patch = _text_patch(text, _text_size(covers, box.box[2]), BLACK, box.colour)
     windows = [_window(covers, patch, corner) for corner in _corners_around(box.box, patch)]
-    covers[_surroundings(box, _CLEARANCE)] -= 1  # a label may touch the box that it names
+    # A label may touch the box that it names, and cover the edge of one that is much taller.
+    roomy = box.box[3] >= 4 * patch.shape[0]
+    allowed = [
+        _surroundings(box, margin) for margin in ((_CLEARANCE, 0) if roomy else (_CLEARANCE,))
+    ]
+    for area in allowed:
+        covers[area] -= 1
     hidden = [int(np.count_nonzero(covers[window])) for window in windows]
-    covers[_surroundings(box, _CLEARANCE)] += 1
-    return _Label(patch, windows[hidden.index(min(hidden))], min(hidden))
+    for area in allowed:
+        covers[area] += 1
+    fits = min(hidden) == 0 and patch.shape[1] <= covers.shape[1]
+    return _Label(patch, windows[hidden.index(min(hidden))], fits)
 
 
 def _surroundings(box: LabelledBox, margin: int) -> _Window:
