@@ -7,6 +7,10 @@ from typer import Argument, Option
 
 from softbio.runtime.devices import DEVICES
 
+CaFile = Annotated[
+    Path | None,
+    Option(help="A PEM certificate to trust, for a camera's https:// or rtsps:// address."),
+]
 Data = Annotated[
     list[Path],
     Argument(help="Class folders, a CSV, or CelebA, UTKFace, FairFace, Adience or IMDB-WIKI."),
