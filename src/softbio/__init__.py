@@ -13,7 +13,9 @@ os.environ["HF_HUB_DISABLE_TELEMETRY"] = "1"
 if TYPE_CHECKING:
     from softbio.core.errors import SoftbioError as SoftbioError
     from softbio.core.errors import UnreadableError as UnreadableError
+    from softbio.counting.chart import chart as chart
     from softbio.counting.count import count as count
+    from softbio.counting.stream import predict as predict
     from softbio.data.audit import inspect as inspect
     from softbio.deploy.benchmark import benchmark as benchmark
     from softbio.deploy.export import export as export
@@ -23,7 +25,7 @@ if TYPE_CHECKING:
     from softbio.faces.predictor import Predictor as Predictor
     from softbio.faces.results import Face as Face
     from softbio.faces.results import Result as Result
-    from softbio.tracking.stream import predict as predict
+    from softbio.tracking.tracker import Tracker as Tracker
     from softbio.training.run import train as train
     from softbio.training.suggest import suggest as suggest
 
@@ -33,14 +35,16 @@ _EXPORTS = {
     "Predictor": ("faces.predictor", None),
     "Result": ("faces.results", None),
     "SoftbioError": ("core.errors", None),
+    "Tracker": ("tracking.tracker", None),
     "UnreadableError": ("core.errors", None),
     "benchmark": ("deploy.benchmark", None),
+    "chart": ("counting.chart", "report"),
     "count": ("counting.count", None),
     "draw": ("faces.drawing", None),
     "evaluate": ("evaluation.scoring", None),
     "export": ("deploy.export", None),
     "inspect": ("data.audit", None),
-    "predict": ("tracking.stream", None),
+    "predict": ("counting.stream", None),
     "reproduce": ("experiments.runner", "train"),
     "suggest": ("training.suggest", "train"),
     "train": ("training.run", "train"),

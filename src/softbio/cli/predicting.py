@@ -45,9 +45,9 @@ def predict(
     threads: options.Threads = None,
 ) -> None:
     """Write a row for each face."""
+    from softbio.counting.stream import find_sources, results
     from softbio.faces import rows
     from softbio.media.sources import is_video
-    from softbio.tracking.stream import find_sources, results
 
     predictor = softbio.Predictor(
         model,

@@ -1,144 +1,200 @@
-"""Follow faces through a video by the motion of their boxes alone, and average their estimates.
+"""Frames in, tracked faces out: when to search, which faces to judge, and what to show."""
 
-Nothing about a face's appearance is used or kept, so a person who leaves and returns is new.
-"""
-
-import itertools
-from dataclasses import dataclass, field, replace
+import math
+from dataclasses import replace
 
 import numpy as np
 
-from softbio.faces.detector import Detections
-from softbio.faces.predictor import Predictor
-from softbio.faces.results import Face, describe, pixel_boxes
-from softbio.media.video import Frame
-from softbio.runtime.model import Probabilities
+from softbio.core.errors import SoftbioError
+from softbio.faces.predictor import PredictorLike, as_predictor, to_rgb
+from softbio.faces.results import Box, Face, describe, pixel_boxes
+from softbio.media.frames import Frame, Size
+from softbio.media.images import ImageSource
+from softbio.tracking.association import RECENT_SECONDS, Associator
+from softbio.tracking.clothes import clothing_colours
+from softbio.tracking.estimates import view_quality
+from softbio.tracking.motion import FLOW_SIDE, Flow, Scene
+from softbio.tracking.tracks import LOST_SECONDS, Sighting, Track
 
-DETECT_SECONDS = 0.19  # between searches; boxes coast in between
-LOST_SECONDS = 1.5  # a track ends this long after its face was last found
-KEEP_THRESHOLD = 0.4  # a weaker detection than would start a track can continue one
-CONFIRMING_HITS = 2
-ENOUGH_LOOKS = 3
-SURE = 0.9
-LOOK_AGAIN_SECONDS = 2.0  # once a track is sure
-_REACH = 1.0  # the furthest that a face may be from where it was expected, in face heights
-
-
-@dataclass
-class Track:
-    box: np.ndarray  # left, top, right, bottom, when last found
-    seen: float
-    first_seen: float
-    velocity: np.ndarray = field(default_factory=lambda: np.zeros(4))
-    hits: int = 0
-    number: int = 0  # given once it is confirmed
-    tallest: float = 0
-    looks: int = 0
-    looked: float = 0
-    weight: float = 0
-    probabilities: Probabilities = field(default_factory=dict)
-
-    def box_at(self, time: float) -> np.ndarray:
-        return self.box + self.velocity * min(time - self.seen, 0.5)
-
-    def follow(self, box: np.ndarray, time: float) -> None:
-        if time > self.seen:
-            shift = np.tile((box - self.box).reshape(2, 2).mean(axis=0), 2) / (time - self.seen)
-            self.velocity = shift if self.hits == 1 else (self.velocity + shift) / 2
-        self.box, self.seen, self.hits = box, time, self.hits + 1
-        self.tallest = max(self.tallest, box[3] - box[1])
-
-    def wants_look(self) -> bool:
-        sure = all(p.max() >= SURE for task, p in self.probabilities.items() if task != "age")
-        return (
-            self.looks < ENOUGH_LOOKS or not sure or self.seen - self.looked >= LOOK_AGAIN_SECONDS
-        )
-
-    def add_look(self, probabilities: Probabilities, weight: float) -> None:
-        self.weight, self.looks, self.looked = self.weight + weight, self.looks + 1, self.seen
-        for task, new in probabilities.items():
-            mean = self.probabilities.get(task, new)
-            self.probabilities[task] = mean + (new - mean) * (weight / self.weight)
+# Seconds between searches while anything moves, and while a face is new or fast.
+CALM_INTERVAL, BUSY_INTERVAL = 0.2, 0.1
+_EARLY = 0.022  # a frame this early will do: at 25 a second, the third is 0.02 s late
+_FAST = 5.0  # face heights a second: one in a calm interval
+_WEAK = 0.6  # of the detector's threshold: such a detection can continue a track, not start one
+_CLEAR = 0.5  # the `Sighting.strength` at which a face in the very first frame is shown
 
 
 class Tracker:
-    def __init__(self, predictor: Predictor) -> None:
-        self._predictor = predictor
-        self.tracks: list[Track] = []
-        self._numbers = itertools.count(1)
-        self._searched = -np.inf
-        self._size = (0, 0)
-        self._shown: list[tuple[Track, Face]] = []
+    """Follows the faces in one video, and steadies their gender and age.
 
-    def update(self, frame: Frame) -> list[Track]:
-        """Take in the next frame. Returns the confirmed tracks that have now ended."""
-        if frame.time - self._searched < DETECT_SECONDS:
+    A track holds through a turned head or a few seconds behind something, by motion, size, the
+    colours of clothing and its own estimates. It keeps no face template, and nothing once it ends.
+    Use a tracker for one camera, from one thread at a time.
+
+    Args:
+        predictor: A `Predictor`, which may be shared, or a model's name.
+    """
+
+    def __init__(self, predictor: PredictorLike = None) -> None:
+        self._predictor = as_predictor(predictor)
+        if self._predictor.crops:
+            raise SoftbioError("--crops is for pictures; leave it out for video")
+        self._detector = self._predictor.detector
+        self.info = self._predictor.model.info
+        self.min_interval = 0.0  # the least seconds between searches
+        self._associator = Associator()
+        self._scene: Scene | None = None
+        self._grey: np.ndarray | None = None
+        self._time = -math.inf
+        self._sightings: list[Sighting] = []
+        self._described: list[tuple[Track, Face]] | None = None
+
+    def update(self, frame: ImageSource, seconds: float, *, bgr: bool = False) -> list[Face]:
+        """Take in the next frame.
+
+        Args:
+            frame: An RGB array, or anything else that `Predictor.predict` takes.
+            seconds: The frame's time, from any start, such as `time.monotonic()`.
+            bgr: An array's channels are blue, green, red, as OpenCV gives them.
+
+        Returns:
+            The faces in the frame, left to right, each with its `track` number. A face shows
+            from its second or third sighting, about 0.2 s after it comes into view.
+        """
+        if not math.isfinite(seconds):
+            raise SoftbioError(f"a frame's time must be a number of seconds, not {seconds}")
+        if (
+            isinstance(frame, np.ndarray)
+            and frame.dtype == np.uint8
+            and frame.shape[2:] == (3,)
+            and frame.size
+        ):
+            self.advance(Frame.from_array(frame, seconds, bgr))  # converted only if it is searched
+        else:
+            self.advance(Frame.from_array(to_rgb(frame, bgr), seconds))
+        return self.faces()
+
+    @property
+    def tracks(self) -> list[Track]:
+        return self._associator.tracks
+
+    def sees(self, track: Track) -> bool:
+        """Whether `track` is in sight, or was a moment ago."""
+        return self._associator.time - track.seen <= RECENT_SECONDS
+
+    def advance(self, frame: Frame) -> list[Track] | None:
+        """Take in the next frame. Returns the tracks that ended, or None if it was passed over."""
+        ended = []
+        if self._scene and (frame.time < self._time or frame.size != self._scene.size):
+            ended = self.expire(math.inf)  # another clip
+            self._scene = self._grey = None
+        elif frame.time - self._time > LOST_SECONDS:
+            ended = self.expire(frame.time)
+        self._time = frame.time
+        if self._scene is None:
+            self._scene = Scene(frame)
+            self._search(frame, self._scene)
+            for track in self.tracks:
+                if track.strength >= _CLEAR:
+                    self._associator.number(track)
+            return ended
+        if frame.time - self._associator.time < self._interval() - _EARLY:
+            return None
+        unripe = any(not t.confirmed and t.hits < 4 for t in self._associator.in_sight())
+        if self._scene.has_changed(frame) or unripe or ended:
+            self._search(frame, self._scene)
+        else:
+            self._associator.hold(frame.time)
+        return ended + self._associator.expire(frame.time, frame.size)
+
+    def expire(self, time: float) -> list[Track]:
+        """No frame has come up to `time`. Returns the tracks that ended meanwhile."""
+        self._described = None
+        return self._associator.expire(time)
+
+    def faces(self) -> list[Face]:
+        """The faces found at the last search, moved on to the latest frame."""
+        if self._described is None:
+            self._described = self._describe()
+        if not self._described or self._scene is None:
             return []
-        # Where frames are further apart than a track may be lost for, a face is not lost unseen.
-        patience = max(LOST_SECONDS, min(frame.time - self._searched, 2 * LOST_SECONDS))
-        ended = [track for track in self.tracks if frame.time - track.seen > patience]
-        self.tracks = [track for track in self.tracks if frame.time - track.seen <= patience]
-        self._searched, self._size = frame.time, frame.image.shape[1::-1]
-        found = self._predictor.detector(frame.image, KEEP_THRESHOLD)
-        pairs = self._match(found, frame.time)
-        if looks := [(track, row) for track, row in pairs if track.wants_look()]:
-            crop = self._predictor.model.info.crop
-            answers = self._predictor.classify(
-                [crop.align(frame.image, found.landmarks[r]) for _, r in looks]
-            )
-            for index, (track, row) in enumerate(looks):
-                clarity = found.scores[row] ** 4 * min(track.box[3] - track.box[1], crop.height)
-                track.add_look({task: p[index] for task, p in answers.items()}, clarity)
-        shown = [track for track, _ in pairs if track.number]
-        self._shown = list(zip(shown, self._describe(shown), strict=True))
-        return [track for track in ended if track.number]
+        corners = [_moved_box(track, self._time, self._scene.size) for track, _ in self._described]
+        placed = zip(self._described, pixel_boxes(np.array(corners)), strict=True)
+        return [replace(face, box=box) for (_, face), box in placed if box[2] and box[3]]
 
-    def faces(self, time: float) -> list[Face]:
-        """The faces found at the last search, moved on to where they should be at `time`."""
-        boxes = np.array([track.box_at(time) for track, _ in self._shown]).reshape(-1, 4)
-        placed = pixel_boxes(np.clip(boxes, 0, self._size * 2))
-        return [replace(face, box=box) for (_, face), box in zip(self._shown, placed, strict=True)]
+    def candidate_boxes(self) -> list[Box]:
+        """Everything that looked like a face at the last search."""
+        return pixel_boxes(np.array([s.box for s in self._sightings]).reshape(-1, 4))
 
-    def _describe(self, tracks: list[Track]) -> list[Face]:
+    def _interval(self) -> float:
+        busy = any(
+            (not track.confirmed and track.hits < 4)
+            or math.hypot(*track.velocity) > _FAST * track.height
+            for track in self._associator.in_sight()
+        )
+        return max(self.min_interval, BUSY_INTERVAL if busy else CALM_INTERVAL)
+
+    def _search(self, frame: Frame, scene: Scene) -> None:
+        self._sightings = self._detect(frame.image, scene)
+        scene.mark_searched(frame.time)
+        before, self._grey = self._grey, frame.luma(FLOW_SIDE)
+        flow = None
+        if before is not None and self.tracks:
+            scale = self._grey.shape[1] / frame.size[1]
+            flow = Flow(before, self._grey, scale, scene.changed_share)
+        self._associator.update(self._sightings, frame.time, flow)
+        self._judge(frame)
+        self._associator.confirm()
+        for track in self._associator.in_sight():
+            if track.is_visitor or (track.confirmed and not scene.changed_share):
+                self._associator.number(track)
+        self._described = None
+
+    def _detect(self, image: np.ndarray, scene: Scene) -> list[Sighting]:
+        threshold = self._detector.threshold
+        detections = self._detector(image, _WEAK * threshold)
+        sightings = []
+        for box, landmarks, score in zip(
+            detections.boxes, detections.landmarks, detections.scores.tolist(), strict=True
+        ):
+            height = box[3] - box[1]
+            if height >= self._predictor.min_face:
+                strength = (score - threshold) / max(1 - threshold, 1e-6)
+                colours = clothing_colours(image, (box[:2] + box[2:]) / 2, height)
+                is_new = strength >= 0 and scene.is_new(box)
+                sightings.append(Sighting(box, landmarks, score, strength, colours, is_new))
+        return sightings
+
+    def _judge(self, frame: Frame) -> None:
+        """Run the model on the faces whose tracks have something to gain from it."""
+        looks = []
+        for track in self._associator.in_sight():
+            view = view_quality(track.height, track.sighting.landmarks, track.sighting.score)
+            if track.estimates.wants(view, frame.time):
+                looks.append(
+                    (track, view, self.info.crop.align(frame.image, track.sighting.landmarks))
+                )
+        if not looks:
+            return
+        answers = self._predictor.classify([crop for _, _, crop in looks])
+        for index, (track, view, crop) in enumerate(looks):
+            probabilities = {task: batch[index] for task, batch in answers.items()}
+            track.estimates.add_look(probabilities, view, crop, frame.time)
+
+    def _describe(self) -> list[tuple[Track, Face]]:
+        tracks = [track for track in self._associator.in_sight() if track.number]
         if not tracks:
             return []
+        tracks.sort(key=lambda track: track.sighting.box[0])
         means = {
-            task: np.stack([t.probabilities[task] for t in tracks])
-            for task in tracks[0].probabilities
+            task: np.stack([track.estimates.probabilities[task] for track in tracks])
+            for task in tracks[0].estimates.probabilities
         }
-        boxes = pixel_boxes(np.array([track.box for track in tracks]))
-        return describe(
-            self._predictor.model.info, means, boxes, [track.number for track in tracks]
-        )
+        boxes = pixel_boxes(np.array([track.sighting.box for track in tracks]))
+        numbers, scores = [t.number for t in tracks], [t.sighting.score for t in tracks]
+        return list(zip(tracks, describe(self.info, means, boxes, numbers, scores), strict=True))
 
-    def _match(self, found: Detections, time: float) -> list[tuple[Track, int]]:
-        """Pair detections with tracks, nearest first, and start tracks for the sure ones left."""
-        expected = np.array([track.box_at(time) for track in self.tracks]).reshape(-1, 1, 4)
-        heights = expected[..., 3] - expected[..., 1], found.boxes[:, 3] - found.boxes[:, 1]
-        away = np.linalg.norm(
-            (expected - found.boxes).reshape(len(expected), len(found), 2, 2).mean(axis=2), axis=2
-        )
-        costs = away / np.maximum(*heights) + np.abs(np.log(heights[0] / heights[1]))
-        # A face that has been out of sight, or whose speed is not yet known, may have gone further.
-        reach = np.array(
-            [_REACH + (t.hits == 1) + 2 * max(0, time - t.seen - 0.25) for t in self.tracks]
-        )
-        owners: dict[int, Track] = {}
-        taken = set()
-        for index, row in sorted(
-            zip(*np.nonzero(costs < reach[:, None]), strict=True), key=costs.__getitem__
-        ):
-            if index not in taken and row not in owners:
-                taken.add(index)
-                owners[row] = self.tracks[index]
-        self.tracks = [t for index, t in enumerate(self.tracks) if t.number or index in taken]
-        for row in np.flatnonzero(found.scores >= self._predictor.detector.threshold).tolist():
-            if row not in owners:
-                owners[row] = Track(found.boxes[row], time, time)
-                self.tracks.append(owners[row])
-        for row, track in owners.items():
-            track.follow(found.boxes[row], time)
-            sure = found.scores[row] >= self._predictor.detector.threshold
-            if not track.number and sure and (track.hits >= CONFIRMING_HITS or time == 0):
-                track.number = next(self._numbers)
-        return [(track, row) for row, track in sorted(owners.items())]
+
+def _moved_box(track: Track, time: float, size: Size) -> np.ndarray:
+    shift = track.velocity * min(time - track.seen, RECENT_SECONDS)
+    return np.clip(track.sighting.box + np.tile(shift, 2), 0, size[::-1] * 2)

@@ -1,0 +1,53 @@
+"""A crowd's age bands, corrected for the model's known errors.
+
+A model spreads each face over neighbouring bands, and leans toward the ages that it saw most
+in training. Its confusion matrix records how, so that the blur can be undone for a crowd.
+"""
+
+import functools
+from collections.abc import Sequence
+
+import numpy as np
+
+from softbio.core.tasks import AGE_BANDS, band_probabilities
+
+# How strongly the correction is held to no change. Inverting the matrix outright amplifies its
+# noise; 0.03 to 0.1 did best on crowds drawn from held-out FairFace training faces.
+_RIDGE = 0.05
+# Each band starts with this many faces judged perfectly, so one with few labels is barely changed.
+_PSEUDO_FACES = 1
+
+
+def age_confusion(predicted: np.ndarray, labels: np.ndarray) -> list[list[float]]:
+    """Measure `ModelInfo.age_confusion` on faces that the model did not learn from.
+
+    Args:
+        predicted: The calibrated model's distributions over years, [faces, 101].
+        labels: The true ages, as distributions over years too (see `years_within`). A face with
+            no age label is a row of zeros.
+
+    Returns:
+        For each true band, the probabilities given to each band, summed over its faces.
+    """
+    truth, answers = (
+        band_probabilities(np.asarray(p, float), AGE_BANDS) for p in (labels, predicted)
+    )
+    return (truth.T @ answers).round(3).tolist()
+
+
+def corrected_bands(years: np.ndarray, confusion: Sequence[Sequence[float]] | None) -> np.ndarray:
+    """What one face adds to each band. Parts may be negative: only a crowd's sum has meaning."""
+    bands = band_probabilities(years, AGE_BANDS)
+    if confusion is None:
+        return bands
+    return _correction(tuple(map(tuple, confusion))) @ bands
+
+
+@functools.lru_cache(maxsize=8)
+def _correction(confusion: tuple[tuple[float, ...], ...]) -> np.ndarray:
+    """The matrix from answered bands to true ones, by ridge regression. It keeps the total."""
+    identity = np.eye(len(AGE_BANDS))
+    rates = np.array(confusion) + _PSEUDO_FACES * identity
+    rates /= rates.sum(axis=1, keepdims=True)
+    matrix = np.linalg.solve(rates @ rates.T + _RIDGE * identity, rates + _RIDGE * identity)
+    return matrix + identity * (1 - matrix.sum(axis=0))

@@ -1,0 +1,70 @@
+"""How likely it is that a face belongs to a track.
+
+Each cue gives a log-likelihood ratio, for the same person against another, so that they add.
+"""
+
+import math
+
+import numpy as np
+
+from softbio.core.tasks import YEARS
+from softbio.runtime.model import Probabilities
+from softbio.tracking.clothes import colour_distance
+from softbio.tracking.tracks import LOST_SECONDS, Sighting, Track
+
+# Distances are in face heights, about 23 cm, so that they hold near and far and at any resolution.
+_JITTER = 0.25  # of a box around its head
+_WANDER = 0.7  # a second: how fast someone's place grows unsure, whatever they were doing
+_SWERVE = 0.3  # and this part of the way that they were expected to go
+_UNKNOWN_SPEED = 4.0  # a second, until a second sighting; walking is about 6
+_STRANGER_RANGE = 12.0  # another person's face could be anywhere about this near
+_SIZE_JITTER, _SIZE_CHANGE = 0.15, 0.12  # of the log of height; the second is for each second
+_STRANGER_SIZE = 0.5
+_EVEN_COLOURS = 11.0  # the `colour_distance` that is as likely for two people as for one
+_COLOUR_STEP = 2.5
+_WRONG_GENDER = 0.03  # how often a sure answer from a few looks is wrong
+
+
+def place_evidence(track: Track, sighting: Sighting, time: float) -> float:
+    """From where the face is, and how large: the best of the ways that the track may have gone."""
+    unseen = min(time - track.seen, LOST_SECONDS)
+    height = (track.height + sighting.height) / 2
+    speed = math.hypot(*track.velocity) / height
+    doubt = _UNKNOWN_SPEED if track.hits == 1 else _WANDER + _SWERVE * speed
+    ways = [(track.coasted(track.seen + unseen), _JITTER + doubt * unseen)]
+    if track.followed is not None:
+        since = min(time - track.followed_at, LOST_SECONDS)
+        ways.append(
+            (track.followed + track.velocity * since, _JITTER + 0.2 * unseen + doubt * since)
+        )
+    if track.has_stayed:
+        ways.append((track.place, 3 * _JITTER))
+    position = max(
+        2 * math.log(_STRANGER_RANGE / spread)
+        - (math.dist(centre, sighting.centre) / height / spread) ** 2 / 2
+        for centre, spread in ways
+    )
+    size_spread = _SIZE_JITTER + _SIZE_CHANGE * min(unseen, 2)
+    growth = math.log(sighting.height / track.height)
+    return position + math.log(_STRANGER_SIZE / size_spread) - (growth / size_spread) ** 2 / 2
+
+
+def colour_evidence(track: Track, colours: np.ndarray | None) -> float:
+    known = [c for c in (track.colours, track.sighting.colours) if c is not None]
+    if colours is None or not known:
+        return 0.0
+    distance = min(colour_distance(colours, c) for c in known)
+    # Many people wear black, so a match proves less than a mismatch does.
+    return min(max((_EVEN_COLOURS - distance) / _COLOUR_STEP, -8), 2.5)
+
+
+def estimate_evidence(first: Probabilities, second: Probabilities) -> float:
+    """From the running estimates of gender and age."""
+    evidence = 0.0
+    if "gender" in first and "gender" in second:
+        agreement = float(first["gender"] @ second["gender"])
+        evidence += math.log(2 * (_WRONG_GENDER + (1 - 2 * _WRONG_GENDER) * agreement))
+    if "age" in first and "age" in second:
+        ages = [float(p["age"] @ YEARS) + 10 for p in (first, second)]  # errors grow with age
+        evidence += max(0.5 - (math.log(ages[0] / ages[1]) / 0.25) ** 2 / 2, -2)
+    return evidence
