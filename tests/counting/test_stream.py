@@ -35,7 +35,7 @@ def test_annotated_video_shows_the_line_and_its_running_total(walkers, predictor
         frames = [frame.to_ndarray(format="gray").astype(int) for frame in written.decode(video=0)]
     assert frames[-1][250, 239:242].max() > 200 > frames[-1][250, 260]
     panels = [frame[:16, :80] for frame in frames]
-    assert np.abs(panels[1] - panels[0]).max() < 60 < np.abs(panels[-1] - panels[0]).max()
+    assert np.abs(panels[2] - panels[1]).max() < 60 < np.abs(panels[-1] - panels[1]).max()
 
 
 def test_a_line_with_nothing_to_draw_on_is_refused(walkers, predictor, tmp_path):

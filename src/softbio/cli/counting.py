@@ -27,9 +27,6 @@ ZoneOption = Annotated[
     str | None,
     Option(metavar="X,Y,X,Y,X,Y...", help="A zone to count entries into: its corners, likewise."),
 ]
-CaFileOption = Annotated[
-    Path | None, Option(help="A PEM file of certificates to trust for rtsps and https.")
-]
 
 
 def count(
@@ -47,9 +44,10 @@ def count(
     model: options.Model = None,
     device: options.Device = "auto",
     min_score: options.MinScore = None,
+    min_face: options.MinFace = 0,
     detector: options.Detector = None,
     threads: options.Threads = None,
-    ca_file: CaFileOption = None,
+    ca_file: options.CaFile = None,
 ) -> None:
     """Write anonymous totals for each window of time."""
     from softbio.counting.periods import SavedRow
@@ -62,7 +60,12 @@ def count(
             from softbio.counting.chart import write_chart
         check_suffix(chart, *PLOT_SUFFIXES)
     predictor = softbio.Predictor(
-        model, threads=threads, detector=detector, device=device, min_score=min_score
+        model,
+        threads=threads,
+        detector=detector,
+        device=device,
+        min_score=min_score,
+        min_face=min_face,
     )
     windows = softbio.count(sources, predictor, every=every, line=line, zone=zone, ca_file=ca_file)
     header = columns(line is not None, zone is not None)
