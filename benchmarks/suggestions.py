@@ -19,7 +19,7 @@ from softbio.data.reading import read_dataset
 from softbio.media.geometry import Crop
 from softbio.training.networks.heads import Heads
 from softbio.training.suggest import most_telling
-from softbio.training.teachers.features import FAST, SLOW, Features
+from softbio.training.teachers.features import FAST, SLOW, FeatureCache
 from softbio.training.teachers.probe import error, fit_probe, standardise
 from softbio.training.teachers.prompts import prompt_answers
 
@@ -73,7 +73,7 @@ def main() -> None:
             torch.device("cpu"),
         )
         fast, slow = (
-            Features(encoder, *source)(torch.arange(len(paths))) for encoder in (FAST, SLOW)
+            FeatureCache(encoder, *source)(torch.arange(len(paths))) for encoder in (FAST, SLOW)
         )
         compare(name, fast, slow, Heads([GENDER]).encode(samples))
 

@@ -2,9 +2,8 @@ import pytest
 import torch
 from torch import nn
 
-from softbio.training import suggest
 from softbio.training.engine import loop
-from softbio.training.teachers import cascade, lesson
+from softbio.training.teachers import cascade, targets
 from softbio.training.teachers.features import Encoder
 
 
@@ -19,9 +18,8 @@ class Edges(nn.Module):
 @pytest.fixture
 def small_teachers(monkeypatch):
     """Stand-ins for the pretrained encoders, so that no download is needed."""
-    encoder = Encoder("edges", 32, Edges)
-    for module, name in ((lesson, "FAST"), (lesson, "SLOW"), (suggest, "FAST")):
-        monkeypatch.setattr(module, name, encoder)
+    for name in ("FAST", "SLOW"):
+        monkeypatch.setattr(targets, name, Encoder("edges", 32, Edges))
     monkeypatch.setattr(cascade, "prompt_answers", lambda *_: None)
     monkeypatch.setattr(cascade, "ROUNDS", (30, 20))
 
@@ -29,13 +27,13 @@ def small_teachers(monkeypatch):
 @pytest.fixture
 def interrupt():
     """Make training stop as on Ctrl-C when it reaches a step, for as long as `patch` lasts."""
-    seed = loop._seed
+    seed_step = loop._seed
 
     def arrange(patch, at):
-        def seed_or_stop(own, step, rank):
+        def seed_or_stop(seed, step, rank):
             if step == at:
                 raise KeyboardInterrupt
-            seed(own, step, rank)
+            seed_step(seed, step, rank)
 
         patch.setattr(loop, "_seed", seed_or_stop)
 

@@ -11,6 +11,7 @@ import torch
 from torch import nn
 
 from softbio.core.tasks import GENDER
+from softbio.training.config import Recipe
 from softbio.training.methods import fixmatch, mixmatch, noisy_student, self_ensemble, supervised
 from softbio.training.networks.heads import Heads
 
@@ -25,12 +26,18 @@ class Echo(nn.Module):
 def batch(values, targets=None):
     images = torch.tensor(values).view(-1, 1, 1, 1)
     return SimpleNamespace(
-        images=images, rows=torch.arange(len(values)), targets=torch.tensor(targets or [[]])
+        images=images, indices=torch.arange(len(values)), targets=torch.tensor(targets or [[]])
     )
 
 
-def method(kind, augment=lambda images: images):
-    return kind(SimpleNamespace(augment=augment, halved=False, targets=torch.zeros(2, 2)), Echo())
+def method(kind, augment=lambda images: images, steps=1000, **hyperparameters):
+    made = kind(Echo(), Recipe(steps=steps), kind.default_hyperparameters.parse(hyperparameters))
+    made.augment = augment
+    return made
+
+
+def values(loss):
+    return {name: value.item() for name, value in (loss.terms | loss.rates).items()}
 
 
 def shifted(*amounts):
@@ -42,21 +49,26 @@ LABELLED = batch([0.8], [[1.0, 0.0]])
 
 def test_supervised_ignores_a_missing_label():
     labelled = batch([0.8, 0.3, 0.9], [[1.0, 0], [0, 1], [0, 0]])
-    assert method(supervised.Supervised).loss(labelled, None, 0) == pytest.approx(
-        -(log(0.8) + log(0.7)) / 3
-    )
+    loss = method(supervised.Supervised).loss(labelled, None, 0)
+    assert loss.total == pytest.approx(-(log(0.8) + log(0.7)) / 3)
 
 
 def test_self_ensemble():
-    loss = method(self_ensemble.SelfEnsemble, shifted(0, 0.1, -0.2)).loss(LABELLED, batch([0.5]), 0)
-    assert loss == pytest.approx(-log(0.8) + 0.3**2)
+    made = method(self_ensemble.SelfEnsemble, shifted(0, 0.1, -0.2), weight=2)
+    expected = {"supervised": -log(0.8), "consistency": 2 * 0.3**2}
+    assert values(made.loss(LABELLED, batch([0.5]), 0)) == pytest.approx(expected)
 
 
-def test_fixmatch(monkeypatch):
+@pytest.mark.parametrize(
+    ("hyperparameters", "consistency", "mask_rate"),
+    [({}, -log(0.6 * 0.7) / 3, 2 / 3), ({"threshold": 0.97, "weight": 3}, -log(0.7), 1 / 3)],
+)
+def test_fixmatch(monkeypatch, hyperparameters, consistency, mask_rate):
     monkeypatch.setattr(fixmatch, "randaugment", shifted(-0.36, 0, 0.28))
     monkeypatch.setattr(fixmatch, "cutout", lambda images: images)
-    loss = method(fixmatch.FixMatch).loss(LABELLED, batch([0.96, 0.94, 0.02]), 0)
-    assert loss == pytest.approx(-log(0.8) - (log(0.6) + log(0.7)) / 3)
+    loss = method(fixmatch.FixMatch, **hyperparameters).loss(LABELLED, batch([0.96, 0.94, 0.02]), 0)
+    expected = {"supervised": -log(0.8), "consistency": consistency, "mask_rate_gender": mask_rate}
+    assert values(loss) == pytest.approx(expected)
 
 
 def test_mixmatch(monkeypatch):
@@ -73,13 +85,13 @@ def test_mixmatch(monkeypatch):
         - (1 - target) * log(1 - image)
         + 75 / 4 * sum(e**2 for e in errors) / 2
     )
-    assert loss == pytest.approx(expected, rel=1e-5)
+    assert loss.total == pytest.approx(expected, rel=1e-5)
 
 
 def test_noisy_student(monkeypatch):
     monkeypatch.setattr(noisy_student, "randaugment", shifted(-0.1, -0.1))
     student = method(noisy_student.NoisyStudent)
-    assert student.loss(LABELLED, batch([0.5]), 0) == pytest.approx(-log(0.8))
-    student.stage, student.guesses[0] = 1, torch.tensor([0.9, 0.1])
+    assert student.loss(LABELLED, batch([0.5]), 0).total == pytest.approx(-log(0.8))
+    student.stage, student.guesses = 1, torch.tensor([[0.9, 0.1]])
     expected = -(log(0.7) + 0.9 * log(0.4) + 0.1 * log(0.6)) / 2
-    assert student.loss(LABELLED, batch([0.5]), 0) == pytest.approx(expected)
+    assert student.loss(LABELLED, batch([0.5]), 0).total == pytest.approx(expected)

@@ -18,12 +18,12 @@ EXTRA = {
 @pytest.fixture(params=METHODS)
 def options(request, run):
     method = request.param
-    own = (
+    tasks = (
         {"teacher": run, "task": ["gender", "age", "tint"]}
         if method == "mimic"
         else {"task": "gender"}
     )
-    return TINY | {"method": method, "labels": 40, "batch": 16} | own | EXTRA.get(method, {})
+    return TINY | {"method": method, "labels": 40, "batch": 16} | tasks | EXTRA.get(method, {})
 
 
 def test_it_learns(shapes, tmp_path, options):

@@ -83,8 +83,8 @@ def test_protocols(shapes):
 
 
 def test_full_budget_counts_epochs(shapes):
-    trial = protocols.seventy_thirty(read_dataset(shapes), 0)
-    options = runner.cell_options(catalogue.EXPERIMENTS["b-curves"].cells[0], trial, short=False)
+    fold = protocols.seventy_thirty(read_dataset(shapes), 0)
+    options = runner.cell_options(catalogue.EXPERIMENTS["b-curves"].cells[0], fold, short=False)
     assert options["steps"] == round(50 * 240 * 0.7 / 32)
 
 
@@ -104,4 +104,4 @@ def test_reproduce_writes_a_table_and_resumes(cli, shapes, tmp_path, monkeypatch
     assert (tmp_path / f"{name}-csv-cpu.png").exists()
     assert "training into" in first.err
     assert "training into" not in cli("reproduce", name, "--data", shapes, "--out", tmp_path).err
-    assert all(own in cli("reproduce").out for own in catalogue.EXPERIMENTS)
+    assert all(listed in cli("reproduce").out for listed in catalogue.EXPERIMENTS)

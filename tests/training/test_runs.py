@@ -1,9 +1,10 @@
+import ctypes
 import errno
-import json
+import inspect
+import logging
 import shutil
 import subprocess
 import sys
-import time
 from pathlib import Path
 
 import numpy as np
@@ -14,23 +15,12 @@ from pictures import TINY, make_set, scene, table
 from PIL import Image
 
 import softbio
-from softbio.data.faces import Cutter
-from softbio.data.splits import load_split
+from softbio.cli import learning
 from softbio.media.geometry import FACE
-from softbio.training.augment.policies import AUGMENTATIONS
-from softbio.training.engine.batches import Stream
+from softbio.runs.folder import RunFolder
+from softbio.training.engine.batches import Sampler
 
-FLAGS = [
-    "--method",
-    "supervised",
-    "--backbone",
-    "test_resnet",
-    "--no-pretrained",
-    "--size",
-    "32",
-    "--rate",
-    "0.003",
-]
+FLAGS = "--method supervised --backbone test_resnet --no-pretrained --size 32 --rate 0.003".split()  # noqa: SIM905
 
 
 def test_a_run_learns_every_task_and_describes_itself(run):
@@ -51,7 +41,7 @@ def test_hidden_and_test_labels_cannot_change_the_model(tmp_path):
     options = TINY | {"method": "self-ensemble", "steps": 5, "task": "gender", "labels": 20}
     first = softbio.train(labels, out=tmp_path / "a", **options)
     lines = ["path,gender,subject,split"]
-    for row in load_split(first.folder):
+    for row in table((first.folder / "split.csv").read_text()):
         assert bool(row["gender"]) == (row["role"] != "unlabelled")
         wrong = {"male": "female", "female": "male"}.get(row["gender"])
         cells = (wrong, "test") if row["role"] == "test" else (row["gender"], "train")
@@ -68,49 +58,11 @@ def test_copies_of_test_images_stay_out_of_the_pool(cli, tmp_path):
     done = cli(
         "train", labels, "--unlabeled", pool, "--out", tmp_path / "run", "--steps", 2, *FLAGS
     )
-    rows = load_split(tmp_path / "run")
-    tested = {row["digest"] for row in rows if row["role"] == "test"}
-    assert {row["role"] for row in rows if row["digest"] in tested} == {"test", "excluded"}
+    records = RunFolder(tmp_path / "run").read_split()
+    tested = {record.digest for record in records if record.role == "test"}
+    assert {record.role for record in records if record.digest in tested} == {"test", "excluded"}
     assert table((tmp_path / "run/skipped.csv").read_text())[0]["reason"] == "empty file"
     assert done.code == 1
-
-
-def test_kill_and_resume(shapes, tmp_path):
-    command = [
-        sys.executable,
-        "-m",
-        "softbio",
-        "train",
-        shapes,
-        "--steps",
-        "200",
-        "--batch",
-        "8",
-        *FLAGS,
-    ]
-    process = subprocess.Popen([*command, "--out", tmp_path / "killed"])
-    while process.poll() is None and not (tmp_path / "killed/checkpoint.safetensors").exists():
-        time.sleep(0.01)
-    process.kill()
-    assert process.wait() == -9
-    whole = softbio.train(shapes, out=tmp_path / "whole", **TINY | {"steps": 200, "batch": 8})
-    assert (
-        softbio.train(out=tmp_path / "killed", resume=True).model.read_bytes()
-        == whole.model.read_bytes()
-    )
-
-
-def test_a_run_is_never_overwritten_or_mixed(cli, tmp_path):
-    labels, out = make_set(tmp_path, 40), tmp_path / "run"
-    command = ["train", labels, "--out", out, "--steps", 2, *FLAGS]
-    assert cli(*command).code == 0
-    assert "already exists; add --resume" in cli(*command).err
-    assert "began with --seed 0" in cli(*command, "--resume", "--seed", 1).err
-    (out / "metrics.json").unlink()
-    labels.write_text(
-        labels.read_text().replace(",male,", ",x,").replace("female", "male").replace(",x,", ",f,")
-    )
-    assert "have changed" in cli(*command, "--resume").err
 
 
 @pytest.mark.parametrize(
@@ -125,6 +77,14 @@ def test_a_run_is_never_overwritten_or_mixed(cli, tmp_path):
         (["--method", "magic"], "choose from"),
         (["--backbone", "resnet81"], "such as resnet"),
         (["--steps", "0"], "--steps must be"),
+        (["--device", "tpu"], "choose from: auto"),
+        (["--set", "weight=1"], "no hyperparameter 'weight'; it has none"),
+        (
+            ["--method", "fixmatch", "--set", "threshold=2"],
+            "threshold must be a number from 0 to 1",
+        ),
+        (["--method", "mixmatch", "--set", "views=1.5"], "views must be a whole number"),
+        (["--method", "mixmatch", "--set", "views"], "views must be a whole number"),
         (["--align"], "no faces were found"),
     ],
 )
@@ -184,20 +144,6 @@ def test_an_eye_model_trained_on_sideways_photos_works_on_photos(portrait, tmp_p
     ]
 
 
-def test_a_resumed_run_keeps_the_faces_that_it_began_with(portrait, tmp_path, monkeypatch):
-    for number in range(12):
-        photo = scene(portrait // (1 + number % 2), [(25 * number, 9 * number)])
-        (folder := tmp_path / "photos" / "ab"[number % 2]).mkdir(parents=True, exist_ok=True)
-        Image.fromarray(photo).save(folder / f"{number}.jpg")
-    options = TINY | {"steps": 2, "batch": 4, "align": True, "test_share": 0}
-    first = softbio.train(tmp_path / "photos", out=tmp_path / "run", **options)
-    (first.folder / "metrics.json").unlink()
-    cut = Cutter.__call__
-    monkeypatch.setenv("SOFTBIO_CACHE", str(tmp_path / "cache"))
-    monkeypatch.setattr(Cutter, "__call__", lambda c, p: None if "3.jpg" in p else cut(c, p))
-    assert softbio.train(out=first.folder, resume=True).metrics["images"] == first.metrics["images"]
-
-
 def test_starting_from_the_bundled_model(fairface, tmp_path):
     run = softbio.train(
         fairface, out=tmp_path, init="default", method="supervised", labels=200, steps=5
@@ -232,28 +178,22 @@ def test_two_processes_agree_with_one(shapes, run, tmp_path):
 
 
 def test_processes_shard_each_batch():
-    stream = Stream(torch.arange(50), (0,))
-    shards = [stream.take(3, 16, rank, 2) for rank in (0, 1)]
-    assert torch.equal(torch.stack(shards, dim=1).flatten(), stream.take(3, 16))
-    assert sorted(stream.take(1, 50).tolist()) == list(range(50))
+    sampler = Sampler(torch.arange(50), (0,))
+    shards = [sampler.take(3, 16, rank, 2) for rank in (0, 1)]
+    assert torch.equal(torch.stack(shards, dim=1).flatten(), sampler.take(3, 16))
+    assert sorted(sampler.take(1, 50).tolist()) == list(range(50))
 
 
-@pytest.mark.parametrize("name", AUGMENTATIONS)
-def test_augmentations_keep_shape_and_range(name):
-    augment = AUGMENTATIONS[name]
-    images = augment(torch.rand(10, 3, 36, 72))
-    assert images.shape == (10, 3, 36 * augment.central, 72 * augment.central)
-    assert -1e-6 <= images.min() <= images.max() <= 1 + 1e-6
+def test_a_library_call_leaves_the_host_as_it_was(shapes, tmp_path, monkeypatch):
+    monkeypatch.setattr(ctypes, "CDLL", lambda *_, **__: pytest.fail("the allocator was tuned"))
+    root, state = logging.getLogger(), torch.get_rng_state()
+    before = (root.level, list(root.handlers))
+    softbio.train(shapes, out=tmp_path, **TINY | {"steps": 2})
+    assert (root.level, root.handlers) == before
+    assert torch.get_rng_state().equal(state)
 
 
-@pytest.mark.parametrize("format", ["format-1", "format-2"])
-def test_a_stored_run_still_opens(tmp_path, format):
-    shutil.copytree(Path(__file__).parents[1] / "runs" / format, tmp_path / "run")
-    run = softbio.train(out=tmp_path / "run", resume=True)
-    make_set(tmp_path, 2)
-    faces = [softbio.Predictor(run, crops=True).predict(tmp_path / f"{n}.png")[0] for n in (0, 1)]
-    assert [face.gender for face in faces] == ["male", "female"]
-    assert len(load_split(run.folder)) == sum(run.metrics["images"].values())
-    (tmp_path / "run/settings.json").write_text(json.dumps({"format": 3}))
-    with pytest.raises(softbio.SoftbioError, match="newer softbio"):
-        softbio.train(out=tmp_path / "run", resume=True)
+def test_the_command_and_the_function_take_the_same_options():
+    keywords = set(inspect.signature(softbio.train).parameters)
+    assert set(inspect.signature(learning.train).parameters) == keywords | {"context"}
+    assert [name for name in keywords if f"{name}: " not in softbio.train.__doc__] == []

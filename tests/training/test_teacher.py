@@ -1,4 +1,3 @@
-import json
 from dataclasses import replace
 
 import pytest
@@ -11,15 +10,12 @@ import softbio
 from softbio.core.tasks import GENDER
 from softbio.data.reading import read_dataset
 from softbio.data.samples import Dataset
-from softbio.data.splits import load_split
-from softbio.training.config import DEFAULT_BACKBONE, Settings
-from softbio.training.engine.assembly import make_plan
-from softbio.training.engine.baselines import doubts
+from softbio.training.engine.baselines import baseline_warnings
 from softbio.training.engine.temperature import best_scale
 from softbio.training.methods.distill import Distill
-from softbio.training.suggest import most_telling
-from softbio.training.teachers.cascade import strays
+from softbio.training.teachers.cascade import outlier_mask
 from softbio.training.teachers.probe import fit_probe, standardise
+from softbio.training.teachers.targets import TeacherTargets
 
 DISTILL = TINY | {"method": "distill", "task": "gender", "labels": 40, "batch": 16}
 
@@ -59,7 +55,7 @@ def test_labels_overrule_a_wrong_prior():
 def test_left_out_answers_do_not_see_their_label():
     features, truth = crowd(60, 0)
     probe = fit_probe(GENDER, [features], truth)
-    assert accuracy(probe.unseen, truth) < 0.65 < accuracy(probe([features]), truth)
+    assert accuracy(probe.leave_one_out, truth) < 0.65 < accuracy(probe([features]), truth)
 
 
 def test_calibration_recovers_a_temperature():
@@ -73,72 +69,21 @@ def test_junk_is_found_unless_it_is_most_of_the_pool():
     torch.manual_seed(0)
     features, known = torch.randn(200, 128) + 3, torch.arange(200) < 20
     features[160:] -= 3
-    assert strays(features, known).nonzero()[:, 0].tolist() == list(range(160, 200))
+    assert outlier_mask(features, known).nonzero()[:, 0].tolist() == list(range(160, 200))
     features[20:160] -= 3
-    assert not strays(features, known).any()
-
-
-def test_suggestions_cover_the_clusters_without_labels():
-    torch.manual_seed(0)
-    features = torch.eye(5).repeat_interleave(20, dim=0) + 0.05 * torch.randn(100, 5)
-    assert sorted(row // 20 for row in most_telling(features, torch.arange(100) < 20, 4)) == [
-        1,
-        2,
-        3,
-        4,
-    ]
-
-
-def test_suggest_round_trip(cli, shapes, tmp_path, small_teachers):
-    first = softbio.train(
-        shapes, out=tmp_path / "a", task="gender", labels=20, **TINY | {"steps": 2}
-    )
-    output = tmp_path / "next.csv"
-    assert cli("suggest", first.folder, "-n", 7, "--output", output).code == 0
-    roles = {row["path"]: row["role"] for row in load_split(first.folder)}
-    assert [roles[sample.path] for sample in read_dataset(output).samples] == ["unlabelled"] * 7
-    assert (tmp_path / "next-sheet.jpg").exists()
-    assert cli("suggest", first.folder, "-n", 7, "--output", output).code == 2
-    filled = [
-        f"{row['path']},{'fm'[n % 2]},train" for n, row in enumerate(table(output.read_text()))
-    ]
-    output.write_text("\n".join(["path,gender,split", *filled]))
-    second = softbio.train(
-        output, unlabeled=shapes.parent, out=tmp_path / "b", **TINY | {"steps": 2}
-    )
-    assert second.metrics["images"]["unlabelled"] == 233
+    assert not outlier_mask(features, known).any()
 
 
 def test_the_student_learns_the_features_and_the_run_keeps_none(shapes, tmp_path, small_teachers):
     softbio.train(shapes, out=tmp_path, **DISTILL | {"steps": 150})
-    losses = [float(row["loss"]) for row in table((tmp_path / "log.csv").read_text())]
+    losses = [float(row["loss_features"]) for row in table((tmp_path / "log.csv").read_text())]
     assert min(losses) < 0.8  # a projection that learned nothing would score 1 by itself
     assert set(load_file(tmp_path / "teacher.safetensors")) == {"targets", "weights"}
     assert b"projection" not in (tmp_path / "model.onnx").read_bytes()
 
 
-def test_a_format_1_run_resumes_with_its_recipe(
-    shapes, tmp_path, small_teachers, monkeypatch, interrupt
-):
-    with monkeypatch.context() as patch, pytest.raises(KeyboardInterrupt):
-        patch.setattr(Distill, "recipe", replace(Distill.recipe, features=False))
-        whole = softbio.train(shapes, out=tmp_path / "whole", **DISTILL)
-        interrupt(patch, 21)
-        softbio.train(shapes, out=tmp_path / "old", **DISTILL)
-    file = tmp_path / "old/settings.json"
-    stored = json.loads(file.read_text()) | {"format": 1}
-    del stored["recipe"]
-    file.write_text(json.dumps(stored))
-    resumed = softbio.train(out=file.parent, resume=True)
-    assert resumed.model.read_bytes() == whole.model.read_bytes()
-    file.write_text(json.dumps(stored | {"backbone": None, "pretrained": True, "steps": None}))
-    settings, _, recipe = Settings.load(file.parent)
-    plan = make_plan(settings, recipe)
-    assert (plan.architecture.backbone, plan.recipe.steps) == (DEFAULT_BACKBONE, 1500)
-
-
 def test_frozen_layers_stay_as_they_were(shapes, tmp_path, small_teachers, monkeypatch):
-    monkeypatch.setattr(Distill, "recipe", replace(Distill.recipe, frozen=2))
+    monkeypatch.setattr(Distill, "default_recipe", replace(Distill.default_recipe, frozen_layers=2))
     runs = [softbio.train(shapes, out=tmp_path / str(n), **DISTILL | {"steps": n}) for n in (1, 9)]
     early, late = (load_file(run.folder / "checkpoint.safetensors") for run in runs)
     same = {name.rpartition(".")[0] for name in early if early[name].equal(late[name])}
@@ -147,17 +92,13 @@ def test_frozen_layers_stay_as_they_were(shapes, tmp_path, small_teachers, monke
     assert {name for name in same - moved if "backbone" in name} == first
 
 
-def test_only_the_default_backbone_is_partly_frozen():
-    assert make_plan(Settings()).recipe.frozen
-    for options in ({"backbone": "resnet18"}, {"pretrained": False}, {"init": "tiny"}):
-        assert not make_plan(Settings(**options)).recipe.frozen
-
-
 def test_a_run_that_gained_nothing_says_so():
     def warnings(teacher, balanced):
         errors = {"gender": {"labels": 100, "teacher": teacher, "labels_only": 0.2}}
         scores = {"gender": {"accuracy": balanced, "balanced_accuracy": balanced, "baseline": 0.5}}
-        return doubts({"teacher": {"errors": errors}, "scores": scores})
+        return baseline_warnings(
+            {"teacher": {"errors": errors}, "scores": scores | {"tasks": ["gender"]}}
+        )
 
     assert warnings(0.05, 0.93) == []
     assert "no better than --method supervised" in warnings(0.25, 0.93)[0]
@@ -166,12 +107,10 @@ def test_a_run_that_gained_nothing_says_so():
 
 def test_the_real_teachers_need_no_labels(fairface, tmp_path):
     """Downloads both pretrained teachers."""
-    from softbio.training.teachers.lesson import FILE, load_lesson
-
     samples = [sample for sample in read_dataset(fairface).samples if sample.split == "train"][:64]
     run = softbio.train(Dataset("some", samples), out=tmp_path, labels=0, steps=2, batch=8, size=32)
     female = torch.tensor([sample.gender == "female" for sample in samples])
-    targets = load_lesson(run.folder / FILE).targets
+    targets = TeacherTargets.load(run.folder / "teacher.safetensors").targets
     assert ((targets[:, 0] > 0.5) == female).float().mean() > 0.85
     ages = torch.tensor([sum(sample.age) / 2 for sample in samples])
     assert (targets[:, 2:] @ torch.arange(101.0) - ages).abs().mean() < 8

@@ -1,8 +1,10 @@
 """`train`, `suggest` and `reproduce`."""
 
 import logging
+from collections.abc import Iterator
+from contextlib import contextmanager
 from pathlib import Path
-from typing import Annotated
+from typing import Annotated, Any
 
 from typer import Argument, BadParameter, Context, Exit, Option
 
@@ -13,7 +15,14 @@ from softbio.cli.scoring import print_scores
 from softbio.core.errors import needs_extra
 
 log = logging.getLogger(__name__)
-_METHODS = "distill (default), supervised, self-ensemble, fixmatch, mixmatch, noisy-student, transfer or mimic."
+_METHODS = (
+    "distill, supervised, self-ensemble, fixmatch, mixmatch, noisy-student, transfer or mimic."
+)
+
+
+def _option(help: str, default: str) -> Any:
+    """None stands for "not given", so that `--resume` can tell; the help names the real default."""
+    return Option(help=help, show_default=default)
 
 
 def train(
@@ -21,45 +30,55 @@ def train(
     data: options.Data,
     out: Annotated[Path, Option(help="The run's folder.")],
     unlabeled: Annotated[
-        list[Path] | None, Option(help="A folder of images without labels.")
+        list[Path] | None, Option(help="A folder of images without labels. Repeatable.")
     ] = None,
-    labels: Annotated[int | None, Option(help="Hide all but this many training labels.")] = None,
     task: Annotated[
-        list[str] | None, Option(help="gender, age or a class column. Repeatable.")
+        list[str] | None, _option("gender, age or a class column. Repeatable.", "as labelled")
     ] = None,
-    method: Annotated[str | None, Option(help=_METHODS)] = None,
-    backbone: Annotated[str | None, Option(help="A timm name, or paper-cnn.")] = None,
-    size: Annotated[int | None, Option(help="The input's long side in pixels.")] = None,
-    steps: Annotated[int | None, Option(help="Optimiser steps.")] = None,
-    seed: Annotated[int | None, Option(help="For the split, the labels and the training.")] = None,
-    resume: Annotated[bool, Option("--resume", help="Go on with the run in --out.")] = False,
-    align: Annotated[
-        bool, Option("--align", help="The images are photos: find and align a face.")
-    ] = False,
-    region: Annotated[
-        str | None, Option(help="face, or eyes to cut them from aligned faces.")
+    labels: Annotated[int | None, _option("Hide all but this many training labels.", "all")] = None,
+    method: Annotated[str | None, _option(_METHODS, "distill")] = None,
+    hyperparameters: Annotated[
+        list[str] | None,
+        Option("--set", metavar="NAME=VALUE", help="A hyperparameter of the method. Repeatable."),
+    ] = None,
+    backbone: Annotated[str | None, _option("A timm name, or paper-cnn.", "the method's")] = None,
+    pretrained: Annotated[
+        bool | None, _option("Start the backbone from its published weights.", "pretrained")
     ] = None,
     init: Annotated[str | None, Option(help="Start from this model, such as 'default'.")] = None,
-    batch: Annotated[int | None, Option(help="Images in a batch.")] = None,
-    rate: Annotated[float | None, Option(help="Learning rate.")] = None,
-    augment: Annotated[str | None, Option(help="none, shift, light, wild or paper.")] = None,
-    pretrained: Annotated[
-        bool, Option(help="Start a timm backbone from its published weights.")
-    ] = True,
-    teacher: Annotated[str | None, Option(help="For mimic: the model to learn from.")] = None,
-    unfreeze: Annotated[
-        int | None, Option(help="For transfer: top layers to train, as Keras counts.")
+    size: Annotated[int | None, _option("The input's long side in pixels.", "up to 128")] = None,
+    steps: Annotated[int | None, _option("Optimiser steps.", "grow with the images")] = None,
+    batch: Annotated[int | None, _option("Images in a batch.", "the method's")] = None,
+    rate: Annotated[float | None, _option("Learning rate.", "the method's")] = None,
+    augment: Annotated[
+        str | None, _option("none, shift, light, wild or paper.", "the method's")
     ] = None,
-    test_share: Annotated[
-        float | None, Option(help="Held out if the data has no split; 0.2.")
+    seed: Annotated[int | None, _option("For the split, the labels and the training.", "0")] = None,
+    align: Annotated[
+        bool | None, _option("Find and align a face in each image.", "if they are photos")
     ] = None,
-    calibration_share: Annotated[
-        float | None, Option(help="Of the labels, to calibrate; 0.2.")
+    region: Annotated[
+        str | None, _option("face, or eyes to cut them from aligned faces.", "face")
     ] = None,
     detector: options.Detector = None,
+    teacher: Annotated[str | None, Option(help="For mimic: the model to learn from.")] = None,
+    unfreeze: Annotated[
+        int | None, _option("For transfer: top layers to train, as Keras counts.", "about half")
+    ] = None,
+    test_share: Annotated[
+        float | None, _option("Held out if the data has no split.", "0.2")
+    ] = None,
+    calibration_share: Annotated[
+        float | None, _option("Of the labels, to calibrate.", "0.2; 0 for distill with few")
+    ] = None,
+    device: Annotated[str, Option(help="auto, cpu, cuda or mps.")] = "auto",
+    resume: Annotated[bool, Option("--resume", help="Go on with the run in --out.")] = False,
 ) -> None:
     """Train a small model from a few labels and many unlabelled images."""
-    run = softbio.train(**context.params)
+    pairs = (item.partition("=") for item in hyperparameters or ())
+    chosen = {name.strip().replace("-", "_"): value for name, _, value in pairs}
+    with _long_training("run the same command with --resume"):
+        run = softbio.train(**context.params | {"hyperparameters": chosen})
     if log.isEnabledFor(logging.INFO) and "scores" in run.metrics:
         print_scores(run.metrics["scores"])
     log.info("The model is %s (%.1f MB)", run.model, run.model.stat().st_size / 1e6)
@@ -68,6 +87,19 @@ def train(
             "%s images could not be read; see %s", run.metrics["unreadable"], out / "skipped.csv"
         )
         raise Exit(1)
+
+
+@contextmanager
+def _long_training(how_to_resume: str) -> Iterator[None]:
+    """A command owns its process, so it may tune the allocator, as a library call may not."""
+    from softbio.training.engine.memory import keep_freed_memory
+
+    keep_freed_memory()
+    try:
+        yield
+    except KeyboardInterrupt:
+        log.warning("stopped; to go on from here, %s", how_to_resume)
+        raise Exit(130) from None
 
 
 def suggest(
@@ -102,7 +134,8 @@ def reproduce(
     elif not data:
         raise BadParameter("an experiment needs --data")
     else:
-        print(softbio.reproduce(name, data, budget=budget, out=out))
+        with _long_training("run the same command again"):
+            print(softbio.reproduce(name, data, budget=budget, out=out))
         log.info("The table and its plot are in %s", out)
 
 

@@ -10,7 +10,7 @@ Options = Mapping[str, Any]
 
 
 @dataclass(frozen=True)
-class Trial:
+class Fold:
     """One repeat of a protocol: the data with its split, and the options that it implies."""
 
     dataset: Dataset
@@ -31,7 +31,7 @@ class Cell:
 class Experiment:
     title: str
     data: str
-    protocol: Callable[[Dataset, int], Trial]
+    protocol: Callable[[Dataset, int], Fold]
     cells: tuple[Cell, ...]
     repeats: int = 1
     cpu_repeats: int = 1

@@ -1,7 +1,6 @@
 """`reproduce`: train each cell of an experiment that is not yet done, then report."""
 
 import hashlib
-import json
 import logging
 import os
 from pathlib import Path
@@ -11,10 +10,11 @@ from softbio.core.errors import SoftbioError
 from softbio.core.files import PathLike
 from softbio.data.reading import read_dataset
 from softbio.experiments.catalogue import EXPERIMENTS
-from softbio.experiments.declaration import Cell, Trial
+from softbio.experiments.declaration import Cell, Fold
 from softbio.experiments.tables import Outcome, write_results
+from softbio.runs.folder import RunFolder
 from softbio.training.methods import find_method
-from softbio.training.run import METRICS, train
+from softbio.training.run import train
 
 log = logging.getLogger(__name__)
 BUDGETS = ("cpu", "full")
@@ -30,41 +30,41 @@ def reproduce(
         raise SoftbioError(f"no budget '{budget}'; choose from: {', '.join(BUDGETS)}")
     experiment, dataset, short = EXPERIMENTS[name], read_dataset(data), budget == "cpu"
     repeats = experiment.cpu_repeats if short else experiment.repeats
-    trials = [experiment.protocol(dataset, repeat) for repeat in range(repeats)]
+    folds = [experiment.protocol(dataset, repeat) for repeat in range(repeats)]
     outcomes = []
     for cell in experiment.cells:
         if short and cell.cpu is None:
             continue
         runs = []
-        for trial in trials:
-            options = cell_options(cell, trial, short)
-            folder = Path(out, "cells", cell_name(trial, options))
-            if not (folder / METRICS).exists():
-                log.info("%s, %s: training into %s", cell.row, cell.column, folder)
-                train(trial.dataset, out=folder, resume=True, **options)
-            runs.append((folder, json.loads((folder / METRICS).read_text(encoding="utf-8"))))
+        for fold in folds:
+            options = cell_options(cell, fold, short)
+            run = RunFolder(Path(out, "cells", cell_name(fold, options)))
+            if not run.finished:
+                log.info("%s, %s: training into %s", cell.row, cell.column, run)
+                train(fold.dataset, out=run, resume=True, **options)
+            runs.append(run)
         outcomes.append(Outcome(cell, runs))
     return write_results(
-        Path(out, f"{name}-{dataset.layout}-{budget}"), experiment, trials, outcomes, short
+        Path(out, f"{name}-{dataset.layout}-{budget}"), experiment, folds, outcomes, short
     )
 
 
-def cell_options(cell: Cell, trial: Trial, short: bool) -> dict[str, Any]:
+def cell_options(cell: Cell, fold: Fold, short: bool) -> dict[str, Any]:
     """The options for `train`. An epoch is a pass over the pool, or without one over the labels."""
-    options = {**trial.options, **cell.options, **(cell.cpu if short and cell.cpu else {})}
+    options = {**fold.options, **cell.options, **(cell.cpu if short and cell.cpu else {})}
     if (epochs := options.pop("epochs", None)) and "steps" not in options:
-        recipe, samples = find_method(options["method"]).recipe, trial.dataset.samples
+        recipe, samples = find_method(options["method"]).default_recipe, fold.dataset.samples
         images = sum(s.split in (None, "train") for s in samples) * (
             1 - options.get("test_share", 0)
         )
-        images = images if recipe.unlabelled else options.get("labels") or images
-        each = options.get("batch", recipe.batch) * max(1, recipe.unlabelled)
+        images = images if recipe.pool_batches else options.get("labels") or images
+        each = options.get("batch", recipe.batch) * max(1, recipe.pool_batches)
         options["steps"] = round(epochs * images / each)
     return {key: value for key, value in options.items() if value is not None}
 
 
-def cell_name(trial: Trial, options: dict[str, Any]) -> str:
+def cell_name(fold: Fold, options: dict[str, Any]) -> str:
     """Equal cells of different experiments share a name, and so a run."""
-    samples = [(os.path.basename(s.path), s.gender, s.age, s.split) for s in trial.dataset.samples]
+    samples = [(os.path.basename(s.path), s.gender, s.age, s.split) for s in fold.dataset.samples]
     digest = hashlib.sha256(repr((samples, sorted(options.items()))).encode()).hexdigest()
-    return f"{trial.dataset.layout}-{options.get('method', 'distill')}-{digest[:10]}"
+    return f"{fold.dataset.layout}-{options.get('method', 'distill')}-{digest[:10]}"

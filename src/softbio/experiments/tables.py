@@ -1,7 +1,7 @@
 """An experiment's results beside the published ones, as Markdown and as a plot."""
 
 import shutil
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
@@ -11,7 +11,8 @@ from matplotlib.figure import Figure
 
 from softbio.core.files import atomic, write_text
 from softbio.core.tasks import ADIENCE_GROUPS, band_name
-from softbio.experiments.declaration import Cell, Experiment, Trial
+from softbio.experiments.declaration import Cell, Experiment, Fold
+from softbio.runs.folder import RunFolder
 from softbio.runtime.model import Model
 from softbio.runtime.timing import latency
 
@@ -19,18 +20,18 @@ from softbio.runtime.timing import latency
 @dataclass(frozen=True)
 class Outcome:
     cell: Cell
-    runs: list[tuple[Path, dict[str, Any]]]  # folder and metrics, for each repeat
+    runs: list[RunFolder]  # one for each repeat
 
     def measures(self) -> dict[str, np.ndarray]:
         """Percentages by name, one for each repeat. The first is the headline."""
-        each = [_measures(metrics["scores"]) for _, metrics in self.runs]
-        return {name: 100 * np.array([own[name] for own in each], float) for name in each[0]}
+        repeats = [_measures(run.read_metrics()["scores"]) for run in self.runs]
+        return {name: 100 * np.array([r[name] for r in repeats], float) for name in repeats[0]}
 
     def published(self, layout: str) -> float | None:
         return self.cell.published.get(layout, self.cell.published.get("*"))
 
 
-def _measures(scores: dict[str, Any]) -> dict[str, float]:
+def _measures(scores: Mapping[str, Any]) -> dict[str, float]:
     if gender := scores.get("gender"):
         return {"Accuracy": gender["accuracy"], "MCR": gender["mcr"], "FCR": gender["fcr"]}
     confusion, order = scores["age_group"]["confusion"], list(map(band_name, ADIENCE_GROUPS))
@@ -45,11 +46,11 @@ def _measures(scores: dict[str, Any]) -> dict[str, float]:
 def write_results(
     stem: Path,
     experiment: Experiment,
-    trials: Sequence[Trial],
+    folds: Sequence[Fold],
     outcomes: Sequence[Outcome],
     short: bool,
 ) -> str:
-    layout = trials[0].dataset.layout
+    layout = folds[0].dataset.layout
     header = ["Method", "Setting", "Published", *outcomes[0].measures()]
     header += ["MB", "ms"] * experiment.cost + ["Shortened to"] * short
     lines = [header, ["---"] * len(header)]
@@ -61,16 +62,16 @@ def write_results(
                 f"{values.mean():.2f}" + (f" ± {values.std(ddof=1):.2f}" if len(values) > 1 else "")
             )
         if experiment.cost:
-            model = outcome.runs[0][0] / "model.onnx"
+            model = outcome.runs[0].model_file
             line += [f"{model.stat().st_size / 1e6:.1f}", f"{latency(Model(model)) * 1e3:.2f}"]
         if short:
             line.append(
                 ", ".join(f"{key} {value}" for key, value in (cell.cpu or {}).items()) or "–"
             )
         lines.append(line)
-    notes = [f"{experiment.title}, on {layout}.", trials[0].stand_in]
-    if len(trials) < experiment.repeats:
-        notes.append(f"{len(trials)} of the protocol's {experiment.repeats} repeats.")
+    notes = [f"{experiment.title}, on {layout}.", folds[0].stand_in]
+    if len(folds) < experiment.repeats:
+        notes.append(f"{len(folds)} of the protocol's {experiment.repeats} repeats.")
     text = (
         " ".join(filter(None, notes))
         + "\n\n"
@@ -79,7 +80,7 @@ def write_results(
     write_text(stem.with_suffix(".md"), text)
     with atomic(stem.with_suffix(".png")) as partial:
         if experiment.curves:
-            shutil.copyfile(outcomes[0].runs[0][0] / "curves.png", partial)
+            shutil.copyfile(outcomes[0].runs[0].curves_file, partial)
         else:
             _plot(experiment, outcomes, layout).savefig(partial, dpi=110)
     return text
@@ -89,16 +90,16 @@ def _plot(experiment: Experiment, outcomes: Sequence[Outcome], layout: str) -> F
     figure = Figure(figsize=(8, 4), layout="constrained")
     axes = figure.subplots()
     for number, row in enumerate(dict.fromkeys(outcome.cell.row for outcome in outcomes)):
-        own = [outcome for outcome in outcomes if outcome.cell.row == row]
-        columns, colour = [outcome.cell.column for outcome in own], f"C{number}"
+        series = [outcome for outcome in outcomes if outcome.cell.row == row]
+        columns, colour = [outcome.cell.column for outcome in series], f"C{number}"
         axes.plot(
             columns,
-            [next(iter(o.measures().values())).mean() for o in own],
+            [next(iter(o.measures().values())).mean() for o in series],
             "o-",
             c=colour,
             label=row,
         )
-        if any(published := [outcome.published(layout) for outcome in own]):
+        if any(published := [outcome.published(layout) for outcome in series]):
             axes.plot(columns, published, "x:", c=colour, label=f"{row}, published")
     axes.set(title=experiment.title, ylabel="accuracy (%)")
     figure.legend(loc="outside right center", frameon=False)

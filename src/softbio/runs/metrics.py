@@ -1,6 +1,9 @@
 """The keys of `metrics.json`."""
 
-from typing import Any, NotRequired, TypedDict
+from typing import TYPE_CHECKING, NotRequired, TypedDict
+
+if TYPE_CHECKING:  # `evaluation` imports this package
+    from softbio.evaluation.results import Evaluation
 
 
 class TeacherError(TypedDict):
@@ -26,5 +29,5 @@ class Metrics(TypedDict):
     unreadable: int
     teacher: NotRequired[TeacherEvidence]
     split: NotRequired[str]  # the one that was scored: "test" or "val"
-    scores: NotRequired[dict[str, Any]]  # as `evaluate` gives them
+    scores: NotRequired["Evaluation"]
     warnings: list[str]

@@ -1,51 +1,50 @@
-"""`train`: one run, from its settings to its folder."""
+"""`train`: one run, from its options to its folder."""
 
-import json
-import logging
 import os
-from collections import Counter
-from collections.abc import Sequence
-from dataclasses import asdict, dataclass, replace
+from collections.abc import Mapping, Sequence
+from contextlib import nullcontext
+from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
-import torch
-from accelerate import Accelerator
-
 from softbio.core.errors import SoftbioError
-from softbio.core.files import PathLike, write_json
-from softbio.core.tables import write_csv
+from softbio.core.files import PathLike
 from softbio.data.reading import Data, as_list, read_dataset
-from softbio.data.samples import Dataset, Sample
-from softbio.data.splits import SPLIT_FILE, TRAINING, load_split, save_split, signature
-from softbio.evaluation.scoring import evaluate
-from softbio.runtime.model import ModelInfo
+from softbio.data.samples import Dataset
+from softbio.runs.folder import RunFolder
+from softbio.runs.metrics import Metrics
 from softbio.runtime.sessions import BUNDLED
-from softbio.training import config as stored
-from softbio.training.config import Recipe, Settings, flag
-from softbio.training.engine.assembly import make_job, make_network, make_plan
-from softbio.training.engine.baselines import doubts
-from softbio.training.engine.calibrate import calibrate
+from softbio.training.config import Recipe
+from softbio.training.engine.assembly import make_network, make_training_set
 from softbio.training.engine.curves import plot_curves
+from softbio.training.engine.hardware import Hardware, open_hardware
+from softbio.training.engine.job import Job
 from softbio.training.engine.loop import fit
-from softbio.training.engine.preparation import Prepared, prepare
-from softbio.training.methods.base import Method
-from softbio.training.networks.model_file import write_model
-
-log = logging.getLogger(__name__)
-METRICS = "metrics.json"
+from softbio.training.engine.preparation import prepare
+from softbio.training.engine.shipping import score_model, ship_model
+from softbio.training.engine.survey import take_survey
+from softbio.training.methods import find_method
+from softbio.training.resolve import resolve
+from softbio.training.resuming import stored_settings
+from softbio.training.settings import Settings
 
 
 @dataclass(frozen=True)
 class Run:
-    """A finished run. It can be given wherever a model is expected."""
+    """A finished run. It can be given wherever a model is expected.
+
+    Attributes:
+        folder: Where its files are.
+        metrics: What `metrics.json` holds: image counts, held-out scores and warnings.
+    """
 
     folder: Path
-    metrics: dict[str, Any]
+    metrics: Metrics
 
     @property
     def model(self) -> Path:
-        return self.folder / "model.onnx"
+        """The model file."""
+        return RunFolder(self.folder).model_file
 
     def __fspath__(self) -> str:
         return str(self.folder)
@@ -57,104 +56,151 @@ def train(
     out: PathLike,
     unlabeled: PathLike | Sequence[PathLike] | None = None,
     task: str | Sequence[str] | None = None,
+    labels: int | None = None,
+    method: str | None = None,
+    hyperparameters: Mapping[str, float | str] | None = None,
+    backbone: str | None = None,
+    pretrained: bool | None = None,
+    init: PathLike | None = None,
+    size: int | None = None,
+    steps: int | None = None,
+    batch: int | None = None,
+    rate: float | None = None,
+    augment: str | None = None,
+    seed: int | None = None,
+    align: bool | None = None,
+    region: str | None = None,
+    detector: PathLike | None = None,
+    teacher: PathLike | None = None,
+    unfreeze: int | None = None,
+    test_share: float | None = None,
+    calibration_share: float | None = None,
+    device: str = "auto",
     resume: bool = False,
-    **options: Any,
 ) -> Run:
-    """Train a model into the folder `out`. `options` are the other fields of `Settings`."""
-    folder = Path(out)
-    for name in ("init", "teacher", "detector"):
-        if options.get(name) and options[name] not in BUNDLED:
-            options[name] = os.path.abspath(options[name])
-    asked = Settings(
-        data=() if isinstance(data, Dataset) else tuple(map(os.path.abspath, as_list(data))),
-        unlabeled=tuple(map(os.path.abspath, as_list(unlabeled))),
-        tasks=tuple(name.strip().lower().replace(" ", "_") for name in as_list(task)),
-        **{name: value for name, value in options.items() if value is not None},
-    )
-    accelerator = _accelerator()
-    settings, started_on, recipe = _open(folder, asked, resume)
-    if (folder / METRICS).exists() and (folder / "model.onnx").exists():
-        return Run(folder, json.loads((folder / METRICS).read_text(encoding="utf-8")))
-    plan = make_plan(settings, recipe)
-    accelerator.wait_for_everyone()
-    with accelerator.main_process_first():  # the others then find the caches full
-        dataset = read_dataset(
-            data if isinstance(data, Dataset) else settings.data, settings.unlabeled
-        )
-        earlier = load_split(folder) if started_on and (folder / SPLIT_FILE).exists() else []
-        prepared = prepare(dataset, settings, plan.size, plan.method.needs_labels, earlier)
-        names = [own.name for own in prepared.tasks]
-        current = signature(prepared.entries, names)
-        if started_on not in (None, current):
-            raise SoftbioError(
-                f"the images or labels have changed since {folder} began; use a new --out"
-            )
-        network = make_network(plan, settings, prepared).place(accelerator.device)
-        job = make_job(plan, settings, prepared, network, folder, accelerator)
-        if accelerator.is_main_process:
-            settings.save(folder, current, plan.base)
-            save_split(folder, prepared.entries, names)
-            write_csv(folder / "skipped.csv", ("path", "reason"), prepared.skipped)
-        method = plan.method(job, network)
-    fit(method)
-    if accelerator.is_main_process:
-        _finish(method, prepared)
-    accelerator.wait_for_everyone()
-    return Run(folder, json.loads((folder / METRICS).read_text(encoding="utf-8")))
+    """Train a small model from a few labels and many unlabelled images.
 
+    An option left as None takes its default or, when resuming, what the run began with.
 
-def _accelerator() -> Accelerator:
-    cuda = torch.cuda.is_available()
-    halved = cuda and torch.cuda.is_bf16_supported(including_emulation=False)
-    cpu = not cuda and not torch.backends.mps.is_available()
-    return Accelerator(mixed_precision="bf16" if halved else "no", cpu=cpu)
+    Args:
+        data: Label files, class folders or public data sets.
+        out: The run's folder. It is never overwritten.
+        unlabeled: Folders of images without labels.
+        task: "gender", "age" or class columns. By default, what the data has labels for.
+        labels: Hide all but this many training labels.
+        method: "distill" (the default), "supervised", "self-ensemble", "fixmatch", "mixmatch",
+            "noisy-student", "transfer" or "mimic".
+        hyperparameters: The method's own, such as `{"threshold": 0.9}` for "fixmatch".
+        backbone: A timm name, "paper-cnn" or "siglip". By default, the method's.
+        pretrained: Start the backbone from its published weights, as it does by default.
+        init: A model to start from, such as "default", in place of `backbone`.
+        size: The input's long side in pixels.
+        steps: Optimiser steps. By default they grow with the number of images.
+        batch: Images in a batch.
+        rate: The learning rate.
+        augment: "none", "shift", "light", "wild" or "paper".
+        seed: For the split, the labels and the training; 0 by default.
+        align: True for photos, in which a face is found and aligned; False for ready-made
+            crops. By default the images decide.
+        region: "face" (the default), or "eyes" to cut them from aligned faces.
+        detector: A YuNet ONNX file, in place of the bundled detector.
+        teacher: For "mimic", the model to learn from.
+        unfreeze: For "transfer", how many top layers to train, as Keras counts them.
+        test_share: The share of labelled images to test on if the data has no split; 0.2.
+        calibration_share: The share of training labels kept to calibrate with; 0.2, but none
+            when "distill" has few labels.
+        device: "auto", "cpu", "cuda" or "mps".
+        resume: Go on with the run in `out`, or return it if it has finished.
 
+    Returns:
+        The finished run, with its model file and its scores.
 
-def _open(
-    folder: Path, asked: Settings, resume: bool
-) -> tuple[Settings, str | None, Recipe | None]:
-    """The settings to run with and, if the run has begun, its data's signature and its recipe."""
-    if resume and (folder / stored.FILE).exists():
-        settings, started_on, recipe = Settings.load(folder)
-        for name in asked.differences(Settings()):
-            if name in asked.differences(settings):
-                was = getattr(settings, name)
-                raise SoftbioError(
-                    f"{folder} began with {flag(name)} {was}; keep that, or use a new --out"
-                )
-        return settings, started_on, recipe
-    if folder.exists() and (folder.is_file() or any(folder.glob("[!.]*"))):
-        cure = "add --resume to go on with it, or " if (folder / stored.FILE).exists() else ""
-        raise SoftbioError(f"{folder} already exists; {cure}choose another --out")
-    asked.check()
-    return asked, None, None
-
-
-def _finish(method: Method, prepared: Prepared) -> None:
-    job, entries = method.job, prepared.entries
-    roles = Counter(entry.role for entry in entries)
-    how = {
-        "method": job.settings.method,
-        "architecture": asdict(method.network.architecture),
-        "recipe": asdict(job.recipe),
-        "seed": job.settings.seed,
-        "aligned": prepared.cutter.detector is not None,
-        "images": {role: roles[role] for role in TRAINING},
+    Raises:
+        SoftbioError: If the options or the data cannot be used. The message gives the cure.
+    """
+    options: dict[str, Any] = {
+        "data": () if isinstance(data, Dataset) else tuple(map(os.path.abspath, as_list(data))),
+        "unlabeled": tuple(map(os.path.abspath, as_list(unlabeled))),
+        "tasks": tuple(dict.fromkeys(n.strip().lower().replace(" ", "_") for n in as_list(task))),
+        "labels": labels,
+        "method": method,
+        "hyperparameters": hyperparameters,
+        "backbone": backbone,
+        "pretrained": pretrained,
+        "init": _model_name(init),
+        "size": size,
+        "steps": steps,
+        "batch": batch,
+        "rate": rate,
+        "augment": augment,
+        "seed": seed,
+        "align": align,
+        "region": region,
+        "detector": _model_name(detector),
+        "teacher": _model_name(teacher),
+        "unfreeze": unfreeze,
+        "test_share": test_share,
+        "calibration_share": calibration_share,
     }
-    info = ModelInfo(
-        prepared.tasks, prepared.cutter.crop, gender_rates=calibrate(method), training=how
-    )
-    model = job.folder / "model.onnx"
-    write_model(model, method.network, info, prepared.faces[job.pool[:32].cpu().numpy()])
-    plot_curves(job.folder / "curves.png", job.findings.pop("log"))
-    metrics = {"images": dict(roles), "unreadable": prepared.faults, **job.findings}
-    split = "test" if roles["test"] else "val"
-    held: list[Sample] = [replace(e.sample, split=split) for e in entries if e.role == split]
-    if any(sample.label(task.name) for sample in held for task in prepared.tasks):
-        options: dict[str, Any] = {"crops": not how["aligned"], "detector": job.settings.detector}
-        metrics["split"] = split
-        metrics["scores"] = evaluate(Dataset("run", held), model=model, **options)
-    metrics["warnings"] = doubts(metrics)
-    for warning in metrics["warnings"]:
-        log.warning("%s", warning)
-    write_json(job.folder / METRICS, metrics)
+    given = {name: value for name, value in options.items() if value not in (None, ())}
+    run = RunFolder(out)
+    with open_hardware(device) as hardware, run.lock() if hardware.is_main else nullcontext():
+        settings, recipe = stored_settings(run, given) if resume and run.begun else _new(run, given)
+        finished = run.finished
+        hardware.barrier()  # every process has seen the folder before any writes to it
+        source = data if isinstance(data, Dataset) else settings.data
+        if not finished:
+            _train(source, settings, recipe, run, hardware)
+        elif data or _is_at_hand(settings):  # its results must be those of the data as it is now
+            take_survey(read_dataset(source, settings.unlabeled), settings, run)
+    return Run(run.path, run.read_metrics())
+
+
+def _model_name(model: PathLike | None) -> str | None:
+    if not model:
+        return None
+    return str(model) if model in BUNDLED else os.path.abspath(model)
+
+
+def _is_at_hand(settings: Settings) -> bool:
+    return bool(settings.data) and all(map(os.path.exists, settings.data + settings.unlabeled))
+
+
+def _new(run: RunFolder, given: Mapping[str, Any]) -> tuple[Settings, None]:
+    if any(run.path.glob("[!.]*")):
+        cure = "add --resume to go on with it, or " if run.begun else ""
+        raise SoftbioError(f"{run} already exists; {cure}choose another --out")
+    settings = Settings(**given)
+    settings.check()
+    find_method(settings.method).default_hyperparameters.parse(settings.hyperparameters)
+    return settings, None
+
+
+def _train(
+    data: Data, settings: Settings, recipe: Recipe | None, run: RunFolder, hardware: Hardware
+) -> None:
+    method_type = find_method(settings.method)
+    with hardware.main_first():
+        survey = take_survey(read_dataset(data, settings.unlabeled), settings, run)
+        config = resolve(settings, survey, recipe)
+        batch = config.recipe.batch
+        if batch % hardware.processes or batch < 2 * hardware.processes:
+            raise SoftbioError("--batch must give each process as many images, and at least two")
+        prepared = prepare(survey, config, method_type.needs_labels)
+        network = make_network(config, prepared).place(hardware.device)
+        training_set = make_training_set(prepared, network.heads, hardware.device)
+        job = Job(config, training_set, run, hardware)
+        if not survey.roles_are_final:  # so this is the main process of a new run
+            run.write_settings(config.to_dict())
+            run.write_skipped(prepared.skipped)
+            run.write_split(prepared.entries, survey.task_names)
+        method = method_type(network, config.recipe, config.hyperparameters)
+        method.prepare(job)
+
+    history = fit(method, job)
+
+    if hardware.is_main:
+        ship_model(method, job, prepared)
+        plot_curves(run.curves_file, history)
+        run.write_metrics(score_model(method, job, prepared, survey.faults))
+    hardware.barrier()

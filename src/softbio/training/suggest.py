@@ -16,9 +16,9 @@ from softbio.data.fingerprints import fingerprint_all
 from softbio.data.splits import TRAINING, load_split
 from softbio.faces.detector import Detector
 from softbio.faces.predictor import Predictor
-from softbio.training.config import Settings
-from softbio.training.teachers.cascade import strays
-from softbio.training.teachers.features import FAST, Features
+from softbio.runs.folder import RunFolder
+from softbio.training.teachers.cascade import outlier_mask
+from softbio.training.teachers.features import FAST, FeatureCache
 from softbio.training.teachers.probe import standardise
 
 CANDIDATES = 5000
@@ -30,7 +30,7 @@ def suggest(run: PathLike, n: int, output: PathLike) -> list[str]:
     check_suffix(output, ".csv")
     folder, table = Path(run), Path(output)
     sheet = table.with_name(f"{table.stem}-sheet.jpg")
-    settings = Settings.load(folder)[0]
+    settings = RunFolder(folder).read_settings()
     info = Predictor(folder).model.info
     if table.exists():
         raise SoftbioError(f"{table} exists and may hold your labels; choose another --output")
@@ -47,12 +47,12 @@ def suggest(run: PathLike, n: int, output: PathLike) -> list[str]:
             f"-n must be from 1 to {most}" if most else f"{folder} has no unlabelled images"
         )
 
-    cutter = Cutter(info.crop, Detector(settings.detector) if info.training["aligned"] else None)
+    cutter = Cutter(info.crop, Detector(settings["detector"]) if info.training["aligned"] else None)
     device = torch.device("cuda" if torch.cuda.is_available() else "cpu")
-    features = Features(FAST, cutter, paths, [prints[p].digest for p in paths], device)(
+    features = FeatureCache(FAST, cutter, paths, [prints[p].digest for p in paths], device)(
         torch.arange(len(paths))
     )
-    usable = (~strays(features, labelled)).nonzero()[:, 0]
+    usable = (~outlier_mask(features, labelled)).nonzero()[:, 0]
     picked = most_telling(standardise(features[usable], features[usable]), labelled[usable], n)
     chosen = [paths[row] for row in usable[picked].tolist()]
     _contact_sheet(sheet, cutter.resized(128), chosen)

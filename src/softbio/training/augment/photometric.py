@@ -38,14 +38,14 @@ def degrade(images: Tensor, smallest: float = 0.2) -> Tensor:
     count, _, height, width = images.shape
     images = images.clone()
     order = torch.randperm(count, device=images.device)
-    for rows in order[: count // 5].chunk(3) if count >= 5 else ():
+    for indices in order[: count // 5].chunk(3) if count >= 5 else ():
         scale = smallest ** (0.25 + 0.75 * torch.rand(()).item())
         size = (max(4, round(height * scale)), max(4, round(width * scale)))
-        small = F.interpolate(images[rows], size, mode="bilinear", antialias=True)
-        images[rows] = F.interpolate(small, (height, width), mode="bilinear")
-    rows = order[count // 8 : count // 8 + count // 5]
-    if len(rows) and min(height, width) >= 8:
-        part = (rows, slice(None), slice(height // 8 * 8), slice(width // 8 * 8))
+        small = F.interpolate(images[indices], size, mode="bilinear", antialias=True)
+        images[indices] = F.interpolate(small, (height, width), mode="bilinear")
+    indices = order[count // 8 : count // 8 + count // 5]
+    if len(indices) and min(height, width) >= 8:
+        part = (indices, slice(None), slice(height // 8 * 8), slice(width // 8 * 8))
         images[part] = _compress(images[part])
     return images
 

@@ -22,12 +22,12 @@ def _unchanged(images: Tensor) -> Tensor:
 
 @dataclass(frozen=True)
 class Augmentation:
-    move: Transform = _unchanged
-    spoil: Transform = _unchanged
-    central: float = 1.0  # the share of the image's sides that `move` returns
+    geometric: Transform = _unchanged
+    photometric: Transform = _unchanged
+    central: float = 1.0  # the share of the image's sides that `geometric` returns
 
     def __call__(self, images: Tensor) -> Tensor:
-        return self.spoil(self.move(images))
+        return self.photometric(self.geometric(images))
 
 
 def _window(images: Tensor, height: int, width: int, reach: tuple[int, int]) -> Tensor:
@@ -39,10 +39,10 @@ def _window(images: Tensor, height: int, width: int, reach: tuple[int, int]) -> 
         )
         index = (start + torch.arange(wanted, device=images.device)).abs()
         indices.append(torch.minimum(index, 2 * size - 2 - index))
-    rows, columns = indices
-    columns = torch.where(sometimes(images, 0.5).view(-1, 1), columns.flip(1), columns)
+    ys, xs = indices
+    xs = torch.where(sometimes(images, 0.5).view(-1, 1), xs.flip(1), xs)
     first = torch.arange(len(images), device=images.device)[:, None] * images.shape[2]
-    cells = ((first + rows) * images.shape[3])[:, :, None] + columns[:, None, :]
+    cells = ((first + ys) * images.shape[3])[:, :, None] + xs[:, None, :]
     pixels = images.permute(0, 2, 3, 1).reshape(-1, 3).index_select(0, cells.flatten())
     return pixels.view(-1, height, width, 3).permute(0, 3, 1, 2)
 
@@ -69,11 +69,9 @@ def _warp(images: Tensor, degrees: Tensor, zoom: Tensor, shift: Tensor) -> Tenso
     mirror = 1 - 2 * sometimes(images, 0.5)
     top, bottom = (cos * mirror, -sin * aspect), (sin * mirror / aspect, cos)
     matrix = torch.cat([*top, 2 * shift[:, :1], *bottom, 2 * shift[:, 1:]], dim=1).view(-1, 2, 3)
-    rows, columns = (
-        (2 * torch.arange(n, device=images.device) + 1) / n - 1 for n in images.shape[2:]
-    )
+    ys, xs = ((2 * torch.arange(n, device=images.device) + 1) / n - 1 for n in images.shape[2:])
     x, y, offset = matrix[:, None, None].unbind(dim=-1)
-    grid = (x * columns[:, None] + offset) + y * rows[:, None, None]
+    grid = (x * xs[:, None] + offset) + y * ys[:, None, None]
     return F.grid_sample(images, grid, padding_mode="border", align_corners=False)
 
 

@@ -51,9 +51,9 @@ def randaugment(images: Tensor, rounds: int = 2) -> Tensor:
         drawn = torch.randint(len(OPERATIONS), (len(images),))
         groups = drawn.argsort().to(images.device).split(drawn.bincount().tolist())
         strengths = torch.rand(len(OPERATIONS)).tolist()
-        for operation, rows, strength in zip(OPERATIONS, groups, strengths, strict=False):
-            if len(rows):
-                pixels[rows] = operation(pixels[rows], strength)
+        for operation, indices, strength in zip(OPERATIONS, groups, strengths, strict=False):
+            if len(indices):
+                pixels[indices] = operation(pixels[indices], strength)
     return pixels / 255
 
 
@@ -61,6 +61,6 @@ def cutout(images: Tensor) -> Tensor:
     """Grey out a square with up to half the image's side."""
     _, _, height, width = images.shape
     half = uniform(images, 0, 0.25 * min(height, width))
-    rows = torch.arange(height, device=images.device)[:, None] - uniform(images, 0, height)
-    columns = torch.arange(width, device=images.device) - uniform(images, 0, width)
-    return images.masked_fill((rows.abs() < half) & (columns.abs() < half), _GREY / 255)
+    dy = torch.arange(height, device=images.device)[:, None] - uniform(images, 0, height)
+    dx = torch.arange(width, device=images.device) - uniform(images, 0, width)
+    return images.masked_fill((dy.abs() < half) & (dx.abs() < half), _GREY / 255)

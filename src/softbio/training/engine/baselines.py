@@ -1,27 +1,33 @@
 """Say so when a run's own evidence is that it did no better than a simple baseline."""
 
-from typing import Any
+from softbio.evaluation.results import TaskScores, task_scores
+from softbio.runs.metrics import Metrics
 
 
-def doubts(metrics: dict[str, Any]) -> list[str]:
-    found = []
-    scores = metrics.get("scores", {})
-    for task, errors in metrics.get("teacher", {}).get("errors", {}).items():
+def baseline_warnings(metrics: Metrics) -> list[str]:
+    scores = {}
+    if "scores" in metrics:
+        scores = {task: task_scores(metrics["scores"], task) for task in metrics["scores"]["tasks"]}
+    warnings = []
+    teacher_errors = metrics["teacher"].get("errors", {}) if "teacher" in metrics else {}
+    for task, errors in teacher_errors.items():
         baseline = errors["labels_only"]
-        own = scores.get(task, {})
-        shipped = own.get("mae", 1 - own.get("balanced_accuracy", 1))
-        worst = max(errors["teacher"], shipped)
+        worst = max(errors["teacher"], _error(scores[task]) if task in scores else 0)
         if worst >= baseline and worst > 0:
             who = "the teacher" if errors["teacher"] >= baseline else "the model"
-            found.append(
+            warnings.append(
                 f"{task}: {who} errs by {worst:.3g} and a probe on the {errors['labels']} labels alone "
                 f"by {baseline:.3g}, so this run may be no better than --method supervised"
             )
-    for task, own in scores.items():
-        if isinstance(own, dict) and "baseline" in own:
-            beaten = (
-                own["mae"] < own["baseline"] if task == "age" else own["accuracy"] > own["baseline"]
-            )
-            if not beaten:
-                found.append(f"{task}: the model is no better than giving one constant answer")
-    return found
+    for task, score in scores.items():
+        if task == "age":
+            beats_constant = score["mae"] < score["baseline"]
+        else:
+            beats_constant = score["accuracy"] > score["baseline"]
+        if not beats_constant:
+            warnings.append(f"{task}: the model is no better than giving one constant answer")
+    return warnings
+
+
+def _error(score: TaskScores) -> float:
+    return score["mae"] if "mae" in score else 1 - score["balanced_accuracy"]

@@ -14,8 +14,7 @@ from torch import nn
 from softbio.core.errors import SoftbioError
 from softbio.core.files import atomic
 
-FILE = "checkpoint.safetensors"
-Log = list[dict[str, float]]
+History = list[dict[str, float]]
 
 
 def save(
@@ -23,14 +22,14 @@ def save(
     step: int,
     module: nn.Module,
     optimizer: torch.optim.Optimizer,
-    log: Sequence[dict[str, float]] = (),
+    history: Sequence[dict[str, float]] = (),
 ) -> None:
     tensors = {f"module.{name}": value for name, value in module.state_dict().items()}
     for index, state in optimizer.state_dict()["state"].items():
         tensors |= {f"optimizer.{index}.{name}": value for name, value in state.items()}
     packed = {name: value.detach().cpu().contiguous() for name, value in tensors.items()}
     with atomic(path) as partial:
-        partial.write_bytes(serialise(packed, {"step": str(step), "log": json.dumps(log)}))
+        partial.write_bytes(serialise(packed, {"step": str(step), "log": json.dumps(history)}))
 
 
 def saved_step(path: Path) -> int:
@@ -40,15 +39,16 @@ def saved_step(path: Path) -> int:
         return int(file.metadata()["step"])
 
 
-def load(path: Path, module: nn.Module, optimizer: torch.optim.Optimizer) -> Log:
-    """Restore `module` and `optimizer` in place, and return the log so far."""
+def load(path: Path, module: nn.Module, optimizer: torch.optim.Optimizer) -> History:
+    """Restore `module` and `optimizer` in place, and return the history so far."""
     weights: dict[str, torch.Tensor] = {}
     state: dict[int, dict[str, torch.Tensor]] = {}
     parameters = [p for group in optimizer.param_groups for p in group["params"]]
     with _open(path) as file:
         for key in file.keys():  # noqa: SIM118 (not a dict)
             part, _, name = key.partition(".")
-            value = file.get_tensor(key)
+            # A copy, since Windows cannot replace a file while a tensor is mapped from it.
+            value = file.get_tensor(key).clone()
             if part == "module":
                 weights[name] = value
                 continue
@@ -56,10 +56,10 @@ def load(path: Path, module: nn.Module, optimizer: torch.optim.Optimizer) -> Log
             if value.ndim:  # fused optimisers walk a parameter and its state in memory order
                 value = torch.empty_like(parameters[int(index)]).copy_(value)
             state.setdefault(int(index), {})[name] = value
-        log: Log = json.loads(file.metadata()["log"])
+        history: History = json.loads(file.metadata()["log"])
     module.load_state_dict(weights)
     optimizer.load_state_dict(optimizer.state_dict() | {"state": state})
-    return log
+    return history
 
 
 @contextmanager

@@ -1,39 +1,39 @@
-"""A run's log, as a table and as a plot."""
+"""A run's history as a plot."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from itertools import pairwise
 from pathlib import Path
 
 from matplotlib.figure import Figure
 
 from softbio.core.files import atomic
-from softbio.core.tables import write_csv
-
-Log = Sequence[dict[str, float]]
 
 
-def write_log(run: Path, log: Log) -> None:
-    write_csv(run / "log.csv", list(log[0]), ([f"{v:.6g}" for v in row.values()] for row in log))
+def plot_curves(path: Path, history: Sequence[Mapping[str, float]]) -> None:
+    columns = list(dict.fromkeys(name for point in history for name in point))
+    panels: dict[str, dict[str, str]] = {"objective": {}}  # title -> column -> legend
+    for column in columns:
+        kind, _, measure = column.partition("_")
+        if kind == "loss":
+            panels["objective"][column] = measure or "total"
+        elif kind in ("train", "calibration"):
+            legend = "training labels" if kind == "train" else "held-out labels"
+            panels.setdefault(measure, {})[column] = legend
+        elif column not in ("step", "stage"):
+            panels.setdefault("share", {})[column] = column.replace("_", " ")
 
-
-def plot_curves(path: Path, log: Log) -> None:
-    measures = [key.removeprefix("train_") for key in log[0] if key.startswith("train_")] or [
-        "loss"
-    ]
-    figure = Figure(figsize=(4.5 * len(measures), 3.4), layout="constrained")
-    steps = [row["step"] for row in log]
-    for axes, measure in zip(
-        figure.subplots(1, len(measures), squeeze=False)[0], measures, strict=True
-    ):
-        lines = {measure: "objective", f"train_{measure}": "training labels"}
-        for key, label in (lines | {f"calibration_{measure}": "held-out labels"}).items():
-            if key in log[0]:
-                axes.plot(steps, [row[key] for row in log], label=label)
-        for before, after in pairwise(log):
+    figure = Figure(figsize=(4.5 * len(panels), 3.4), layout="constrained")
+    steps = [point["step"] for point in history]
+    all_axes = figure.subplots(1, len(panels), squeeze=False)[0]
+    for axes, (title, lines) in zip(all_axes, panels.items(), strict=True):
+        for column, legend in lines.items():
+            values = [point.get(column, float("nan")) for point in history]
+            axes.plot(steps, values, label=legend.replace("$", r"\$"))
+        for before, after in pairwise(history):
             if before["stage"] != after["stage"]:
                 axes.axvline(before["step"], color="grey", linestyle=":")
         axes.set_xlabel("step")
-        axes.set_ylabel(measure.replace("_", " "), parse_math=False)
+        axes.set_ylabel(title.replace("_", " "), parse_math=False)
         axes.legend(frameon=False)
     with atomic(path) as partial:
         figure.savefig(partial, dpi=110)

@@ -1,51 +1,50 @@
 """Everything that a method may use. Test images and hidden labels are not part of it."""
 
 from collections.abc import Callable
-from dataclasses import dataclass, field
-from pathlib import Path
-from typing import Any
+from dataclasses import dataclass
 
 import torch
-from accelerate import Accelerator
 from torch import Tensor
 
-from softbio.data.faces import Cutter, Faces
-from softbio.training.augment.policies import Augmentation
-from softbio.training.config import Recipe, Settings
+from softbio.data.crops import CropCache, FaceCropper
+from softbio.runs.folder import RunFolder
+from softbio.training.config import Config
 from softbio.training.engine.batches import Pixels
+from softbio.training.engine.hardware import Hardware
+
+
+@dataclass(frozen=True)
+class TrainingSet:
+    """A run's images, by index. The last three fields say which indices are for what."""
+
+    cropper: FaceCropper
+    paths: list[str]
+    digests: list[bytes]
+    pixels: Pixels
+    targets: Tensor  # [images, all classes]; zeros where no label is visible
+    labelled: Tensor  # to learn labels from
+    calibration: Tensor  # labelled, and never shown to the network
+    pool: Tensor  # to use without labels, the labelled ones included
+
+    def pixels_at(self, size: int) -> Pixels:
+        crops = CropCache(self.cropper.resized(size), self.paths, self.digests)
+        return Pixels(crops, self.targets.device)
 
 
 @dataclass(frozen=True)
 class Job:
-    settings: Settings
-    recipe: Recipe
-    folder: Path
-    accelerator: Accelerator
-    augment: Augmentation
-    cutter: Cutter
-    paths: list[str]  # by row, as are the digests, pixels and targets
-    digests: list[bytes]
-    pixels: Pixels
-    targets: Tensor
-    labelled: Tensor  # rows to learn labels from
-    calibration: Tensor  # labelled rows that the network never sees
-    pool: Tensor  # rows to use without labels, the labelled ones included
-    findings: dict[str, Any] = field(default_factory=dict)  # goes into metrics.json
+    config: Config
+    data: TrainingSet
+    run: RunFolder
+    hardware: Hardware
 
     @property
     def device(self) -> torch.device:
-        return self.accelerator.device
-
-    @property
-    def halved(self) -> bool:
-        return self.accelerator.mixed_precision == "bf16"
-
-    def pixels_at(self, size: int) -> Pixels:
-        return Pixels(Faces(self.cutter.resized(size), self.paths, self.digests), self.device)
+        return self.hardware.device
 
     @torch.no_grad()
-    def apply(self, function: Callable[[Tensor], Tensor], rows: Tensor) -> Tensor:
-        """Run `function` on `rows`, a batch at a time."""
-        size = 256 if self.device.type == "cuda" else 32
-        with self.accelerator.autocast():
-            return torch.cat([function(part).float() for part in rows.split(size)])
+    def in_batches(self, function: Callable[[Tensor], Tensor], indices: Tensor) -> Tensor:
+        """`function` of the images at `indices`, a batch at a time and without gradients."""
+        size = 256 if self.device.type == "cuda" else 32  # a CPU is fastest within its cache
+        with torch.autocast("cuda", torch.bfloat16, self.hardware.use_bf16):
+            return torch.cat([function(batch).float() for batch in indices.split(size)])

@@ -5,7 +5,7 @@ import math
 from scipy.optimize import minimize_scalar
 from torch import Tensor
 
-_PRIOR_SPREAD = 0.5  # of the scale's logarithm: a handful of labels cannot move it far
+_PRIOR_STD = 0.5  # of the scale's logarithm: a handful of labels cannot move it far
 
 
 def best_scale(logits: Tensor, targets: Tensor, expected: float = 1) -> float:
@@ -13,6 +13,6 @@ def best_scale(logits: Tensor, targets: Tensor, expected: float = 1) -> float:
 
     def cost(log: float) -> float:
         likelihood = (targets * (logits * expected * math.exp(log)).log_softmax(dim=1)).sum()
-        return 0.5 * (log / _PRIOR_SPREAD) ** 2 - likelihood.item()
+        return 0.5 * (log / _PRIOR_STD) ** 2 - likelihood.item()
 
     return expected * math.exp(minimize_scalar(cost, bounds=(-4, 2), method="bounded").x)

@@ -3,20 +3,26 @@
 The student also learns to give DINOv2's features, which say far more of an image than its label.
 """
 
-from dataclasses import replace
+from dataclasses import dataclass, replace
 
 import torch
 from torch import Tensor, nn
 from torch.nn import functional as F
 
-from softbio.training.config import Recipe
+from softbio.runs.metrics import TeacherEvidence
+from softbio.training.config import Hyperparameters, Recipe, hyperparameter
 from softbio.training.engine.batches import Batch
 from softbio.training.engine.cuda_graphs import CudaGraphRunner
 from softbio.training.engine.job import Job
-from softbio.training.methods.base import Method
+from softbio.training.methods.base import Loss, Method
 from softbio.training.networks.backbones import layers_in_order
 from softbio.training.networks.network import Network
-from softbio.training.teachers.lesson import fast_features, prepare_lesson
+from softbio.training.teachers.targets import feature_targets, teacher_targets
+
+
+@dataclass(frozen=True)
+class DistillHyperparameters(Hyperparameters):
+    feature_weight: float = hyperparameter(1.0, 0, 100)  # of the loss on DINOv2's features
 
 
 class _Student(nn.Module):
@@ -27,34 +33,43 @@ class _Student(nn.Module):
         self.network, self.projection = network, projection
 
     def forward(self, images: Tensor) -> Tensor:
-        features = self.network.describe(images)
+        features = self.network.forward_features(images)
         return torch.cat([*self.network.classify(features), self.projection(features)], 1).float()
 
 
 class Distill(Method):
-    recipe = Recipe(
-        steps=1500, batch=128, labelled=0, unlabelled=1, weight_decay=0.05, clip=5.0, features=True
+    default_hyperparameters = DistillHyperparameters()
+    default_recipe = Recipe(
+        steps=1500,
+        batch=128,
+        labelled_batches=0,
+        pool_batches=1,
+        weight_decay=0.05,
+        max_grad_norm=5.0,
     )
     # In equal time, the top of a larger network learns more than the whole of a small one.
-    preferred = replace(recipe, steps=700, backbone="mobilenetv3_large_100.ra_in1k", frozen=8)
+    preferred_recipe = replace(
+        default_recipe, steps=700, backbone="mobilenetv3_large_100.ra_in1k", frozen_layers=8
+    )
     needs_labels = False
+    hyperparameters: DistillHyperparameters
 
-    def __init__(self, job: Job, network: Network) -> None:
-        super().__init__(job, network)
-        lesson = prepare_lesson(job, network)
-        self.targets, self.weights = lesson.targets.to(job.device), lesson.weights.to(job.device)
-        job.findings["teacher"] = lesson.evidence
-        self.frozen = []
-        if count := job.recipe.frozen:
+    def prepare(self, job: Job) -> None:
+        super().prepare(job)
+        network, pool = self.network, job.data.pool
+        self.frozen: list[nn.Module] = []
+        self.teacher = teacher_targets(job, network).to(job.device)
+        if count := self.recipe.frozen_layers:
             layers = layers_in_order(network.backbone, network.shape)[:count]
             self.frozen = [layer.requires_grad_(False) for layer in layers]
         self.projection = None
-        if job.recipe.features and lesson.evidence["asked"]:
-            self.taught = job.pool[self.weights[job.pool] > 0]
-            self.features = fast_features(job, self.taught).to(job.device)
-            torch.manual_seed(job.settings.seed)
+        if self.hyperparameters.feature_weight and self.teacher.evidence["asked"]:
+            self.taught = pool[self.teacher.weights[pool] > 0]
+            self.features = feature_targets(job, self.taught).to(job.device)
+            torch.manual_seed(job.config.settings.seed)
             self.projection = nn.Linear(network.width, self.features.shape[1]).to(job.device)
-            self.student = CudaGraphRunner(_Student(network, self.projection), job.halved)
+            student = _Student(network, self.projection)
+            self.student = CudaGraphRunner(student, job.hardware.use_bf16)
 
     def train(self, mode: bool = True) -> "Distill":
         super().train(mode)
@@ -63,13 +78,20 @@ class Distill(Method):
         return self
 
     def pool_weights(self) -> Tensor:
-        return self.weights[self.job.pool]
+        return self.teacher.weights[self.job.data.pool]
 
-    def loss(self, labelled: Batch, unlabelled: Batch, step: int) -> Tensor:
-        images, targets = self.job.augment(unlabelled.images), self.targets[unlabelled.rows]
+    def evidence(self) -> TeacherEvidence:
+        return self.teacher.evidence
+
+    def loss(self, labelled: Batch, unlabelled: Batch, step: int) -> Loss:
+        images, targets = self.augment(unlabelled.images), self.teacher.targets[unlabelled.indices]
         if not self.projection:
-            return self.heads.cross_entropy(self.run(images), targets)
-        wanted = self.features[torch.searchsorted(self.taught, unlabelled.rows.contiguous())]
+            return Loss({"distillation": self.heads.cross_entropy(self(images), targets)})
+        wanted = self.features[torch.searchsorted(self.taught, unlabelled.indices.contiguous())]
         outputs = self.student(images, self.training)
-        logits, guess = outputs.split([targets.shape[1], wanted.shape[1]], dim=1)
-        return self.heads.cross_entropy(logits, targets) + F.mse_loss(guess, wanted.float())
+        logits, features = outputs.split([targets.shape[1], wanted.shape[1]], dim=1)
+        terms = {
+            "distillation": self.heads.cross_entropy(logits, targets),
+            "features": self.hyperparameters.feature_weight * F.mse_loss(features, wanted.float()),
+        }
+        return Loss(terms)

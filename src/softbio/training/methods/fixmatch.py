@@ -1,36 +1,46 @@
 """FixMatch (Sohn et al., 2020): a sure answer on a weak view labels a strong view."""
 
-import math
-from dataclasses import replace
+from dataclasses import dataclass, replace
 
 import torch
-from torch import Tensor
 
 from softbio.training.augment.randaugment import cutout, randaugment
-from softbio.training.config import Recipe
+from softbio.training.config import Hyperparameters, Recipe, hyperparameter
 from softbio.training.engine.batches import Batch
-from softbio.training.methods.base import Method, Stage
+from softbio.training.methods.base import Loss, Method
 
-THRESHOLD = 0.95
-WEIGHT = 1.0
+
+@dataclass(frozen=True)
+class FixMatchHyperparameters(Hyperparameters):
+    """The defaults are the paper's."""
+
+    threshold: float = hyperparameter(0.95, 0, 1)  # the least confidence of a pseudo-label
+    weight: float = hyperparameter(1.0, 0, 1000)  # of the pseudo-labels' loss
 
 
 class FixMatch(Method):
+    default_hyperparameters = FixMatchHyperparameters()
     # The paper's SGD wrecks pretrained MobileNet weights in its first steps, so those get AdamW.
-    recipe = Recipe(
-        batch=16, unlabelled=7, rate=3e-4, weight_decay=5e-4, average=0.999, augment="shift"
+    default_recipe = Recipe(
+        batch=16,
+        pool_batches=7,
+        learning_rate=3e-4,
+        schedule="fixmatch",
+        weight_decay=5e-4,
+        ema_decay=0.999,
+        augment="shift",
     )
-    from_scratch = replace(recipe, optimizer="sgd", rate=0.03)
+    scratch_recipe = replace(default_recipe, optimizer="sgd", learning_rate=0.03)
+    hyperparameters: FixMatchHyperparameters
 
-    def stages(self) -> list[Stage]:
-        return [
-            Stage(self.job.recipe.steps, lambda progress: math.cos(7 * math.pi * progress / 16))
-        ]
-
-    def loss(self, labelled: Batch, unlabelled: Batch, step: int) -> Tensor:
-        pool, augment = unlabelled.images, self.job.augment
+    def loss(self, labelled: Batch, unlabelled: Batch, step: int) -> Loss:
+        pool, augment, heads = unlabelled.images, self.augment, self.heads
         views = [augment(labelled.images), augment(pool), cutout(randaugment(augment(pool)))]
-        known, weak, strong = self.run(torch.cat(views)).split([len(view) for view in views])
-        guesses = self.heads.pseudo_labels(self.heads.probabilities(weak.detach()), THRESHOLD)
-        supervised = self.heads.cross_entropy(known, labelled.targets)
-        return supervised + WEIGHT * self.heads.cross_entropy(strong, guesses)
+        known, weak, strong = self(torch.cat(views)).split([len(view) for view in views])
+        pseudo_labels = heads.pseudo_labels(
+            heads.probabilities(weak.detach()), self.hyperparameters.threshold
+        )
+        supervised = heads.cross_entropy(known, labelled.targets)
+        consistency = self.hyperparameters.weight * heads.cross_entropy(strong, pseudo_labels)
+        terms = {"supervised": supervised, "consistency": consistency}
+        return Loss(terms, heads.mask_rates(pseudo_labels))

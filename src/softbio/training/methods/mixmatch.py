@@ -1,48 +1,61 @@
 """MixMatch (Berthelot et al., 2019): guess sharpened labels, then mix everything with MixUp."""
 
-from dataclasses import replace
+from dataclasses import dataclass, replace
 
 import torch
 from torch import Tensor
 
-from softbio.training.config import Recipe
+from softbio.training.config import Hyperparameters, Recipe, hyperparameter
 from softbio.training.engine.batches import Batch
-from softbio.training.methods.base import Method, Stage, constant
+from softbio.training.methods.base import Loss, Method
 
-VIEWS = 2
-TEMPERATURE = 0.5
-ALPHA = 0.75
-WEIGHT = 75.0
-RAMP_STEPS = 16_000
+
+@dataclass(frozen=True)
+class MixMatchHyperparameters(Hyperparameters):
+    """The defaults are the paper's for CIFAR-10."""
+
+    views: int = hyperparameter(2, 1, 16)  # of each unlabelled image, averaged into its guess
+    temperature: float = hyperparameter(0.5, 0.01, 1)  # lower makes a guess sharper
+    alpha: float = hyperparameter(0.75, 0.01, 100)  # of MixUp's beta distribution
+    weight: float = hyperparameter(75.0, 0, 1000)  # of the consistency loss, once ramped up
+    ramp_steps: int = hyperparameter(16_000, 0, 10**9)
 
 
 class MixMatch(Method):
-    recipe = Recipe(unlabelled=1, rate=5e-4, weight_decay=0.02, average=0.999, augment="shift")
-    from_scratch = replace(recipe, rate=2e-3)
+    default_hyperparameters = MixMatchHyperparameters()
+    default_recipe = Recipe(
+        pool_batches=1,
+        learning_rate=5e-4,
+        schedule="constant",
+        weight_decay=0.02,
+        ema_decay=0.999,
+        augment="shift",
+    )
+    scratch_recipe = replace(default_recipe, learning_rate=2e-3)
+    hyperparameters: MixMatchHyperparameters
 
-    def stages(self) -> list[Stage]:
-        return [Stage(self.job.recipe.steps, constant)]
+    def loss(self, labelled: Batch, unlabelled: Batch, step: int) -> Loss:
+        heads, count, views = self.heads, len(labelled.indices), self.hyperparameters.views
+        images = self.augment(torch.cat([labelled.images, *[unlabelled.images] * views]))
+        targets = torch.cat([labelled.targets, *[self._guess(images[count:])] * views])
+        images, targets = mix_up(images, targets, self.hyperparameters.alpha)
+        logits = self(images)
+        supervised = heads.cross_entropy(logits[:count], targets[:count])
+        consistency = heads.squared_error(heads.probabilities(logits[count:]), targets[count:])
+        weight = self.hyperparameters.weight * min(1, step / self.hyperparameters.ramp_steps)
+        return Loss({"supervised": supervised, "consistency": weight * consistency})
 
-    def loss(self, labelled: Batch, unlabelled: Batch, step: int) -> Tensor:
-        count = len(labelled.rows)
-        images = self.job.augment(torch.cat([labelled.images, *[unlabelled.images] * VIEWS]))
-        with torch.no_grad():
-            mean = torch.stack(
-                self.heads.probabilities(self.run(images[count:])).chunk(VIEWS)
-            ).mean(0)
-            guesses = self.heads.probabilities(mean.log() / TEMPERATURE)
-        images, targets = mix_up(images, torch.cat([labelled.targets, *[guesses] * VIEWS]))
-        logits = self.run(images)
-        supervised = self.heads.cross_entropy(logits[:count], targets[:count])
-        agreement = self.heads.squared_error(
-            self.heads.probabilities(logits[count:]), targets[count:]
-        )
-        return supervised + WEIGHT * min(1, step / RAMP_STEPS) * agreement
+    @torch.no_grad()
+    def _guess(self, images: Tensor) -> Tensor:
+        """The sharpened mean of the answers for each image's views."""
+        answers = self.heads.probabilities(self(images))
+        mean = torch.stack(answers.chunk(self.hyperparameters.views)).mean(dim=0)
+        return self.heads.probabilities(mean.log() / self.hyperparameters.temperature)
 
 
-def mix_up(images: Tensor, targets: Tensor) -> tuple[Tensor, Tensor]:
-    """Blend each row with a random other one, keeping it nearer to itself."""
-    share = torch.distributions.Beta(ALPHA, ALPHA).sample((len(images), 1)).to(images.device)
+def mix_up(images: Tensor, targets: Tensor, alpha: float) -> tuple[Tensor, Tensor]:
+    """Blend each image with a random other one, keeping it nearer to itself."""
+    share = torch.distributions.Beta(alpha, alpha).sample((len(images), 1)).to(images.device)
     share = torch.maximum(share, 1 - share)
     others = torch.randperm(len(images), device=images.device)
     mixed = torch.lerp(images[others], images, share[..., None, None])

@@ -20,7 +20,7 @@ Colours = tuple[float, ...]
 def create_backbone(
     name: str, shape: tuple[int, int], pretrained: bool, drop_path: float = 0
 ) -> tuple[nn.Module, Colours, Colours]:
-    """A backbone, and the mean and spread of the colours that it expects.
+    """A backbone, and the mean and standard deviation of the colours that it expects.
 
     `NAME:N` keeps only the first N layers of a timm network, for a smaller and faster model.
     """
@@ -37,10 +37,10 @@ def create_backbone(
         del options["drop_path_rate"]
     with loading(name):
         model = timm.create_model(name, pretrained=pretrained, **options)
-    mean, spread = model.pretrained_cfg["mean"], model.pretrained_cfg["std"]
+    mean, std = model.pretrained_cfg["mean"], model.pretrained_cfg["std"]
     if name.startswith("vgg"):
         model = nn.Sequential(model.features, nn.AdaptiveAvgPool2d(1), nn.Flatten())
-    return _cut(model, int(depth), shape) if depth else model, mean, spread
+    return _cut(model, int(depth), shape) if depth else model, mean, std
 
 
 def layers_in_order(module: nn.Module, shape: tuple[int, int]) -> list[nn.Module]:

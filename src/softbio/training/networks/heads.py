@@ -14,14 +14,14 @@ from softbio.data.samples import Sample
 CLOSE_YEARS = 5
 
 
-def age_spread(ages: np.ndarray) -> np.ndarray:
+def _label_std(ages: np.ndarray) -> np.ndarray:
     """How many years off an age label may well be: months for a baby, years for an adult."""
     return np.minimum(0.4 + 0.06 * ages, 2.5)
 
 
 @functools.cache
 def _age_target(ages: AgeRange) -> np.ndarray:
-    blur = np.exp(-0.5 * ((YEARS - YEARS[:, None]) / age_spread(YEARS)[:, None]) ** 2)
+    blur = np.exp(-0.5 * ((YEARS - YEARS[:, None]) / _label_std(YEARS)[:, None]) ** 2)
     return years_within(ages) @ (blur / blur.sum(axis=1, keepdims=True))
 
 
@@ -30,17 +30,17 @@ class Heads:
         self.tasks = tuple(tasks)
         self.sizes = [len(task.classes) for task in tasks]
 
-    def split(self, rows: Tensor) -> tuple[Tensor, ...]:
-        return rows.split(self.sizes, dim=1)
+    def split(self, values: Tensor) -> tuple[Tensor, ...]:
+        return values.split(self.sizes, dim=1)
 
     def encode(self, samples: Sequence[Sample]) -> Tensor:
         parts = [np.zeros((len(samples), size), np.float32) for size in self.sizes]
         for task, part in zip(self.tasks, parts, strict=True):
-            for row, sample in enumerate(samples):
+            for index, sample in enumerate(samples):
                 if task == AGE and sample.age:
-                    part[row] = _age_target(sample.age)
+                    part[index] = _age_target(sample.age)
                 elif label := sample.label(task.name):
-                    part[row, task.classes.index(label)] = 1
+                    part[index, task.classes.index(label)] = 1
         return torch.from_numpy(np.hstack(parts))
 
     def probabilities(self, logits: Tensor) -> Tensor:
@@ -69,6 +69,11 @@ class Heads:
             targets.append((answer / confidence if hard else part) * (confidence >= threshold))
         return torch.cat(targets, dim=1)
 
+    def mask_rates(self, pseudo_labels: Tensor) -> dict[str, Tensor]:
+        """For each task, the share of images that were sure enough to get a pseudo-label."""
+        parts = zip(self.tasks, self.split(pseudo_labels), strict=True)
+        return {f"mask_rate_{task.name}": part.any(dim=1).float().mean() for task, part in parts}
+
     def balance(self, targets: Tensor) -> Tensor:
         """A weight for each row that gives every class of each class task the same total."""
         weights = torch.ones(len(targets), device=targets.device)
@@ -76,6 +81,7 @@ class Heads:
             if task != AGE:
                 best = part.argmax(dim=1)
                 known = part.any(dim=1).float()  # rows of zeros count for no class
+                # A class under a twentieth of an even share is not raised further: it may be noise.
                 counts = best.bincount(known).clamp(min=1 + known.sum() / (20 * part.shape[1]))
                 weights = weights / counts[best]
         return weights / weights.mean()

@@ -22,7 +22,7 @@ from softbio.runtime import model as model_format
 from softbio.runtime.model import INPUT, Model, ModelInfo
 from softbio.training.networks.network import Architecture, Network
 
-_HALVED_FROM = 256  # tensors with more values than this, bar batch norm's, are stored in 16 bits
+_FP16_FROM = 256  # tensors with more values than this, bar batch norm's, are stored in 16 bits
 _TOLERANCE = 2e-3
 
 
@@ -45,7 +45,7 @@ def to_onnx(
 ) -> onnx.ModelProto:
     """Export `module`, rounding its large weights to 16 bits in place, as the file stores them."""
     for parameter in module.parameters():
-        if parameter.ndim > 1 and parameter.numel() > _HALVED_FROM:
+        if parameter.ndim > 1 and parameter.numel() > _FP16_FROM:
             parameter.data = parameter.data.half().float().contiguous()
     buffer = io.BytesIO()
     with warnings.catch_warnings(action="ignore"):
@@ -64,7 +64,7 @@ def to_onnx(
     casts = {}
     for tensor in model.graph.initializer:
         values = numpy_helper.to_array(tensor)
-        if values.dtype == np.float32 and values.ndim > 1 and values.size > _HALVED_FROM:
+        if values.dtype == np.float32 and values.ndim > 1 and values.size > _FP16_FROM:
             tensor.CopyFrom(numpy_helper.from_array(values.astype(np.float16), tensor.name))
             casts[tensor.name] = f"{tensor.name}.float"
     for node in model.graph.node:

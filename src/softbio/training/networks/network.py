@@ -45,9 +45,9 @@ class Network(nn.Module):
         self.heads = Heads(tasks)
         self.shape = central_shape(shape, architecture.central)
         name = architecture.backbone
-        self.backbone, mean, spread = create_backbone(name, self.shape, pretrained, drop_path)
+        self.backbone, mean, std = create_backbone(name, self.shape, pretrained, drop_path)
         self.register_buffer("mean", torch.tensor(mean).view(1, 3, 1, 1))
-        self.register_buffer("scale", 1 / torch.tensor(spread).view(1, 3, 1, 1))
+        self.register_buffer("scale", 1 / torch.tensor(std).view(1, 3, 1, 1))
         self.dropout = nn.Dropout(dropout)
         try:
             with torch.no_grad():
@@ -88,8 +88,8 @@ class Network(nn.Module):
         logits = [linear(features) for linear in self.linears]
         return [torch.cat([z, z * 0], dim=1) if int(z.shape[1]) == 1 else z for z in logits]
 
-    def describe(self, images: Tensor) -> Tensor:
+    def forward_features(self, images: Tensor) -> Tensor:
         return self.backbone(self.normalise(images).contiguous(memory_format=torch.channels_last))
 
     def forward(self, images: Tensor) -> Tensor:
-        return torch.cat(self.classify(self.describe(images)), dim=1).float()
+        return torch.cat(self.classify(self.forward_features(images)), dim=1).float()

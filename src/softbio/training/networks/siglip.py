@@ -24,12 +24,10 @@ class SiglipImages(nn.Module):
     def forward(self, images: Tensor) -> Tensor:
         patches = self.tower.embeddings.patch_embedding(images)
         # For a smaller input, the nearest learned positions work far better than blends of them.
-        rows, columns = (
+        ys, xs = (
             torch.linspace(0, _GRID - 1, int(count), device=images.device).round().long()
             for count in patches.shape[2:]
         )
-        places = self.tower.embeddings.position_embedding(
-            (rows[:, None] * _GRID + columns).flatten()
-        )
+        places = self.tower.embeddings.position_embedding((ys[:, None] * _GRID + xs).flatten())
         tokens = self.tower.encoder(inputs_embeds=patches.flatten(2).transpose(1, 2) + places)
         return self.tower.head(self.tower.post_layernorm(tokens.last_hidden_state))

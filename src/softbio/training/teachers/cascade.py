@@ -13,24 +13,31 @@ from torch.nn import functional as F
 
 from softbio.core.tasks import Task
 from softbio.training.networks.heads import Heads
-from softbio.training.teachers.probe import doubt, fit_probe, standardise
+from softbio.training.teachers.probe import fit_probe, standardise, uncertainty
 from softbio.training.teachers.prompts import prompt_answers
 
 SLOW_LABELLED = 1500  # the most labelled images that the slow teacher looks at
-ROUNDS = (800, 600, 600, 500)  # unlabelled images that it is asked about: at random, then by doubt
+ROUNDS = (
+    800,
+    600,
+    600,
+    500,
+)  # unlabelled images that it is asked about: at random, then by uncertainty
 
 
 @dataclass(frozen=True)
-class Answers:
-    probabilities: Tensor  # [rows, all classes]
+class PseudoLabels:
+    probabilities: Tensor  # [images, all classes]
     asked: Tensor  # bool: the slow teacher saw this row
-    unseen: dict[str, tuple[Tensor, Tensor]]  # task -> labelled rows, and answers without them
+    leave_one_out: dict[
+        str, tuple[Tensor, Tensor]
+    ]  # task -> labelled indices, and answers without them
 
 
 def label_pool(
     heads: Heads, fast: Tensor, slow: Callable[[Tensor], Tensor], labels: Tensor
-) -> Answers:
-    """`fast` and `labels` have a row for each image, in random order. `slow` takes row numbers."""
+) -> PseudoLabels:
+    """`fast` and `labels` have a row for each image, in random order. `slow` takes indices."""
     fast = standardise(fast, fast)
     known = labels.any(dim=1)
     asked = torch.zeros(len(fast), dtype=torch.bool)
@@ -40,41 +47,43 @@ def label_pool(
     for count in ROUNDS:
         waiting = (~asked & ~known).nonzero()[:, 0]
         asked[waiting[priority[waiting].argsort(descending=True, stable=True)[:count]]] = True
-        rows = asked.nonzero()[:, 0]
-        features = slow(rows)
+        indices = asked.nonzero()[:, 0]
+        features = slow(indices)
         results = [
-            _label_task(task, fast, rows, features, part)
+            _label_task(task, fast, indices, features, part)
             for task, part in zip(heads.tasks, heads.split(labels), strict=True)
         ]
         answers = [answer for answer, _ in results]
         priority = torch.stack(
-            [doubt(*pair) for pair in zip(heads.tasks, answers, strict=True)]
+            [uncertainty(*pair) for pair in zip(heads.tasks, answers, strict=True)]
         ).sum(0)
-    unseen = {t.name: pair for t, (_, pair) in zip(heads.tasks, results, strict=True) if pair}
-    return Answers(torch.cat(answers, dim=1), asked, unseen)
+    leave_one_out = {
+        t.name: pair for t, (_, pair) in zip(heads.tasks, results, strict=True) if pair
+    }
+    return PseudoLabels(torch.cat(answers, dim=1), asked, leave_one_out)
 
 
 def _label_task(
-    task: Task, fast: Tensor, rows: Tensor, slow: Tensor, labels: Tensor
+    task: Task, fast: Tensor, indices: Tensor, slow: Tensor, labels: Tensor
 ) -> tuple[Tensor, tuple[Tensor, Tensor] | None]:
     known = labels.any(dim=1)
-    prior, unseen = prompt_answers(slow, task), None
+    prior, leave_one_out = prompt_answers(slow, task), None
     answers = torch.zeros_like(labels)
-    if (taught := known[rows]).any():
-        both = [standardise(slow, slow), fast[rows]]
+    if (taught := known[indices]).any():
+        both = [standardise(slow, slow), fast[indices]]
         start = None if prior is None else prior[taught]
-        probe = fit_probe(task, [part[taught] for part in both], labels[rows[taught]], start)
-        answers[rows], unseen = probe(both, prior), (rows[taught], probe.unseen)
+        probe = fit_probe(task, [part[taught] for part in both], labels[indices[taught]], start)
+        answers[indices], leave_one_out = probe(both, prior), (indices[taught], probe.leave_one_out)
     elif prior is not None:
-        answers[rows] = prior
+        answers[indices] = prior
     answers[known] = labels[known]
     if (rest := ~answers.any(dim=1)).any():
         answers[rest] = fit_probe(task, [fast[~rest]], answers[~rest])([fast])[rest]
-    return answers, unseen
+    return answers, leave_one_out
 
 
-def strays(features: Tensor, known: Tensor) -> Tensor:
-    """Which rows look nothing like any labelled image, such as a wall in a folder of faces."""
+def outlier_mask(features: Tensor, known: Tensor) -> Tensor:
+    """Which images look nothing like any labelled image, such as a wall in a folder of faces."""
     if known.sum() < 10:
         return torch.zeros_like(known)
     unit = F.normalize(features[:, : features.shape[1] // 2], dim=1)  # the class token

@@ -12,8 +12,9 @@ from torch import Tensor, nn
 
 from softbio.core.progress import track
 from softbio.core.threads import chunks, cores, ordered_map
-from softbio.data.faces import Cutter
+from softbio.data.crops import FaceCropper
 from softbio.data.store import Store
+from softbio.training.engine.hardware import find_device, has_fast_bf16
 from softbio.training.networks import siglip
 from softbio.training.networks.downloads import loading
 
@@ -36,10 +37,8 @@ class _Dino(nn.Module):
             self.model = timm.create_model(_DINO, pretrained=True, img_size=FAST.size)
 
     def forward(self, images: Tensor) -> Tensor:
-        mean, spread = (
-            images.new_tensor(self.model.pretrained_cfg[key]) for key in ("mean", "std")
-        )
-        images = ((images + 1) / 2 - mean[:, None, None]) / spread[:, None, None]
+        mean, std = (images.new_tensor(self.model.pretrained_cfg[key]) for key in ("mean", "std"))
+        images = ((images + 1) / 2 - mean[:, None, None]) / std[:, None, None]
         tokens = self.model.forward_features(images)
         return torch.cat([tokens[:, 0], tokens[:, 1:].mean(dim=1)], dim=1)
 
@@ -48,34 +47,36 @@ FAST = Encoder("dinov2-s-112", 112, _Dino)
 SLOW = Encoder("siglip2-b-224", siglip.SIZE, siglip.SiglipImages)
 
 
-class Features:
-    """One encoder's features for any rows of a set of images, computed when first asked for."""
+class FeatureCache:
+    """One encoder's features for any of a set of images, computed when first asked for."""
 
     def __init__(
         self,
         encoder: Encoder,
-        cutter: Cutter,
+        cropper: FaceCropper,
         paths: Sequence[str],
         digests: Sequence[bytes],
-        device: torch.device,
+        device: torch.device | None = None,
     ) -> None:
-        self._encoder, self._cutter = encoder, cutter.resized(encoder.size)
-        self._paths, self._digests, self._device = paths, digests, device
-        if device.type == "cuda":
-            halved = torch.cuda.is_bf16_supported(including_emulation=False)
+        self._encoder, self._cropper = encoder, cropper.resized(encoder.size)
+        self._paths, self._digests = paths, digests
+        self._device = device or find_device()
+        if self._device.type == "cpu":
+            use_bf16 = torch.cpu._is_avx512_bf16_supported()
         else:
-            halved = device.type == "cpu" and torch.cpu._is_avx512_bf16_supported()
-        self._dtype = torch.bfloat16 if halved else torch.float32
+            use_bf16 = has_fast_bf16(self._device)
+        self._dtype = torch.bfloat16 if use_bf16 else torch.float32
 
-    def __call__(self, rows: Tensor) -> Tensor:
-        store, view = Store(self._encoder.name), self._cutter.key()
-        wanted = rows.tolist()
-        keys = [view + self._digests[row] for row in wanted]
+    def __call__(self, indices: Tensor | Sequence[int]) -> Tensor:
+        """Float32 [len(indices), width], on the CPU."""
+        store, view = Store(self._encoder.name), self._cropper.key()
+        wanted = torch.as_tensor(indices).tolist()
+        keys = [view + self._digests[index] for index in wanted]
         values = store.get(keys)
         new = [index for index, value in enumerate(values) if value is None]
         batches = list(chunks(new, 16 if self._device.type == "cpu" else 128))
         threads = 1 if self._device.type == "cpu" else min(cores(), 4)
-        faces = ordered_map(lambda some: [self._cut(wanted[i]) for i in some], batches, threads)
+        faces = ordered_map(lambda batch: [self._cut(wanted[i]) for i in batch], batches, threads)
         work = zip(batches, faces, strict=True)
         for batch, pixels in track(work, f"Asking {self._encoder.name}", len(batches)):
             fresh = [vector.tobytes() for vector in self._encode(np.stack(pixels))]
@@ -89,8 +90,8 @@ class Features:
     def _module(self) -> nn.Module:
         return self._encoder.create().eval().to(self._device, self._dtype)
 
-    def _cut(self, row: int) -> np.ndarray:
-        face = self._cutter.or_blank(self._cutter(self._paths[row]))
+    def _cut(self, index: int) -> np.ndarray:
+        face = self._cropper.or_blank(self._cropper(self._paths[index]))
         return cv2.resize(face, (self._encoder.size,) * 2)
 
     @torch.no_grad()

@@ -16,18 +16,18 @@ from softbio.core.tasks import AGE, YEARS, Task
 from softbio.training.engine.temperature import best_scale
 
 _STRENGTHS = (0.0, 0.3, 1.0, 3.0)  # of a set of features, against noise of 1 in the labels
-_SEARCH_ROWS = 400
+_SEARCH_LABELS = 400  # the search is cubic in these, and more change little
 _SHARPNESS = 5.0  # what usually turns regressed class scores into logits
-_LEAST = 0.005  # probability
+_LEAST = 0.005  # probability: a regressed score may be zero or less
 # Errors in age grow with age, and are about even on this scale.
 _AGE_SCALE = (torch.from_numpy(YEARS) + 2.0).sqrt().float()
-_AGE_SPREAD = 0.5
+_AGE_STD = 0.5  # the usual error, on that scale
 
 
 def standardise(features: Tensor, like: Tensor) -> Tensor:
     """Centre and scale so that the rows of `like` have a length of about one."""
-    spread = like.std(dim=0, correction=0).clamp(min=1e-3) * like.shape[1] ** 0.5
-    return (features - like.mean(dim=0)).div_(spread)
+    scale = like.std(dim=0, correction=0).clamp(min=1e-3) * like.shape[1] ** 0.5
+    return (features - like.mean(dim=0)).div_(scale)
 
 
 @dataclass(frozen=True)
@@ -35,15 +35,15 @@ class Probe:
     task: Task
     strengths: tuple[float, ...]
     weights: Tensor
-    spread: float  # for age; for classes, the factor that makes logits
-    unseen: Tensor  # probabilities for each labelled row, had it been left out
+    scale: float  # for age, the errors' standard deviation; for classes, what makes logits
+    leave_one_out: Tensor  # probabilities for each labelled row, had it been left out
 
     def __call__(self, features: Sequence[Tensor], prior: Tensor | None = None) -> Tensor:
         start = _start(self.task, prior, len(features[0]))
         blocks = _blocks(features, start)
         parts = self.weights.split([block.shape[1] for block in blocks])
         change = sum(b @ w * s**0.5 for b, w, s in zip(blocks, parts, self.strengths, strict=True))
-        return _decode(self.task, start + change, self.spread, prior is not None)
+        return _decode(self.task, start + change, self.scale, prior is not None)
 
 
 def fit_probe(
@@ -58,18 +58,20 @@ def fit_probe(
     solved = torch.linalg.solve(design.T @ design + torch.eye(design.shape[1]), design.T)
     weights = solved @ residual
     leverage = (design * solved.T).sum(dim=1, keepdim=True)
-    unseen = wanted - (residual - design @ weights) / (1 - leverage) / root
-    if task == AGE:  # ten imagined labels keep the spread sensible when real ones are few
-        squares = (unseen - wanted).square().sum() + 10 * _AGE_SPREAD**2
-        spread = float(squares / (len(wanted) + 10)) ** 0.5
+    leave_one_out = wanted - (residual - design @ weights) / (1 - leverage) / root
+    if task == AGE:  # ten imagined labels keep the deviation sensible when real ones are few
+        squares = (leave_one_out - wanted).square().sum() + 10 * _AGE_STD**2
+        scale = float(squares / (len(wanted) + 10)) ** 0.5
     elif prior is None:
-        spread = best_scale(unseen, targets * root**2, _SHARPNESS)
+        scale = best_scale(leave_one_out, targets * root**2, _SHARPNESS)
     else:
-        spread = best_scale(_logarithms(unseen), targets * root**2)
-    return Probe(task, strengths, weights, spread, _decode(task, unseen, spread, prior is not None))
+        scale = best_scale(_logarithms(leave_one_out), targets * root**2)
+    return Probe(
+        task, strengths, weights, scale, _decode(task, leave_one_out, scale, prior is not None)
+    )
 
 
-def doubt(task: Task, probabilities: Tensor) -> Tensor:
+def uncertainty(task: Task, probabilities: Tensor) -> Tensor:
     """From 0 to 1, how likely each answer is to be wrong. All ages are about as doubtful."""
     return torch.zeros(len(probabilities)) if task == AGE else 1 - probabilities.amax(dim=1)
 
@@ -98,12 +100,12 @@ def _logarithms(values: Tensor) -> Tensor:
     return (values + 1 / values.shape[1]).clamp(_LEAST, 1).log()
 
 
-def _decode(task: Task, values: Tensor, spread: float, from_prior: bool) -> Tensor:
+def _decode(task: Task, values: Tensor, scale: float, from_prior: bool) -> Tensor:
     if task != AGE:
         # A corrected prior is still a probability. Read as a logit, its doubts would be lost.
-        return ((_logarithms(values) if from_prior else values) * spread).softmax(dim=1)
-    # Half the spread is left for the student, whose own errors widen what it learns.
-    distance = (_AGE_SCALE - _AGE_SCALE[30] - values) / max(0.5 * spread, 0.15)
+        return ((_logarithms(values) if from_prior else values) * scale).softmax(dim=1)
+    # Half the deviation is left for the student, whose own errors widen what it learns.
+    distance = (_AGE_SCALE - _AGE_SCALE[30] - values) / max(0.5 * scale, 0.15)
     return (-0.5 * distance**2 - _AGE_SCALE.log()).softmax(dim=1)
 
 
@@ -118,9 +120,9 @@ def _blocks(features: Sequence[Tensor], start: Tensor) -> list[Tensor]:
 
 
 def _likeliest_strengths(blocks: Sequence[Tensor], residual: Tensor) -> tuple[float, ...]:
-    rows = slice(None, None, len(residual) // _SEARCH_ROWS + 1)
-    kernels = torch.stack([block[rows] @ block[rows].T for block in blocks])
-    residual = residual[rows]
+    subset = slice(None, None, len(residual) // _SEARCH_LABELS + 1)
+    kernels = torch.stack([block[subset] @ block[subset].T for block in blocks])
+    residual = residual[subset]
 
     def cost(strengths: tuple[float, ...]) -> float:
         kernel = torch.tensordot(torch.tensor(strengths), kernels, 1) + torch.eye(len(residual))

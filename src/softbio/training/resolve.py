@@ -1,0 +1,92 @@
+"""Settle, once, all that a run's settings leave to the method and to the data."""
+
+import logging
+from dataclasses import asdict, replace
+
+from softbio.data.framing import are_photos
+from softbio.faces.detector import Detector
+from softbio.runtime.model import Model
+from softbio.training.augment.policies import find_augmentation
+from softbio.training.config import Config, Recipe
+from softbio.training.engine.survey import Survey
+from softbio.training.methods import find_method
+from softbio.training.networks.backbones import PAPER
+from softbio.training.settings import Settings
+
+log = logging.getLogger(__name__)
+DEFAULT_SIZE = 128
+PAPER_SIZE = 144
+INIT_RATE_FACTOR = 0.25  # a trained model needs a gentler start than ImageNet weights do
+CALIBRATION_SHARE = 0.2
+
+
+def resolve(settings: Settings, survey: Survey, recipe: Recipe | None = None) -> Config:
+    """The configuration for `settings` on the surveyed images.
+
+    A resumed run gives its stored settings and `recipe`, so that no new default reaches it.
+    """
+    method = find_method(settings.method)
+    hyperparameters = method.default_hyperparameters.parse(settings.hyperparameters)
+    recipe = recipe or _default_recipe(settings)
+    recipe = replace(recipe, backbone=settings.backbone or recipe.backbone)
+    size = PAPER_SIZE if recipe.backbone == PAPER else DEFAULT_SIZE
+    if settings.init:
+        info = Model(settings.init).info
+        size = max(info.crop.height, info.crop.width)
+        recipe = replace(recipe, learning_rate=recipe.learning_rate * INIT_RATE_FACTOR)
+        if architecture := info.training.get("architecture"):
+            recipe = replace(recipe, backbone=architecture["backbone"])
+    if recipe.backbone == PAPER:  # its protocol comes with it, and keeps the rate fixed
+        schedule = "constant" if recipe.schedule == "cosine" else recipe.schedule
+        recipe = replace(recipe, augment="paper", schedule=schedule)
+
+    batch = settings.batch or recipe.batch
+    enough = max(recipe.min_steps, recipe.max_passes * survey.pool_size // batch)
+    recipe = replace(
+        recipe,
+        batch=batch,
+        steps=settings.steps or min(recipe.steps, enough),
+        learning_rate=settings.rate or recipe.learning_rate,
+        augment=settings.augment or recipe.augment,
+    )
+    find_augmentation(recipe.augment)
+    size = settings.size or size
+    align = _align(settings, survey) if settings.align is None else settings.align
+    calibration_share = settings.calibration_share
+    if calibration_share is None:
+        calibration_share = CALIBRATION_SHARE
+    settled = replace(
+        settings,
+        tasks=survey.task_names,
+        hyperparameters=asdict(hyperparameters),
+        size=size,
+        steps=recipe.steps,
+        batch=recipe.batch,
+        rate=recipe.learning_rate,
+        augment=recipe.augment,
+        align=align,
+        calibration_share=calibration_share,
+    )
+    return Config(settled, recipe, hyperparameters, size, align or settings.region != "face")
+
+
+def _align(settings: Settings, survey: Survey) -> bool:
+    if settings.region != "face":
+        return True
+    detector = Detector(settings.detector)
+    if are_photos(survey.training_paths, survey.training_fingerprints, detector):
+        log.info("The images look like photos: each one's main face is used (or give --no-align)")
+        return True
+    log.info("The images look like crops: each is used whole (or give --align)")
+    return False
+
+
+def _default_recipe(settings: Settings) -> Recipe:
+    method = find_method(settings.method)
+    if settings.init:
+        return method.default_recipe
+    if settings.backbone == PAPER or not settings.pretrained:
+        return method.scratch_recipe or method.default_recipe
+    if settings.backbone:
+        return method.default_recipe
+    return method.preferred_recipe or method.default_recipe

@@ -1,0 +1,117 @@
+"""What the teachers make of a run's pool, kept in the run's folder."""
+
+import json
+import logging
+from dataclasses import dataclass
+from pathlib import Path
+
+import torch
+from safetensors import SafetensorError, safe_open
+from safetensors.torch import save
+from torch import Tensor
+
+from softbio.core.errors import SoftbioError
+from softbio.core.files import atomic
+from softbio.runs.metrics import TeacherError, TeacherEvidence
+from softbio.training.engine.job import Job
+from softbio.training.networks.network import Network
+from softbio.training.teachers.cascade import PseudoLabels, label_pool, outlier_mask
+from softbio.training.teachers.features import FAST, SLOW, Encoder, FeatureCache
+from softbio.training.teachers.probe import error, fit_probe, standardise
+
+MAX_POOL = 40_000  # the student cannot learn from many more in its default steps
+ASKED_WEIGHT = 3.0  # the slow teacher's images are the hard ones, and have the better labels
+log = logging.getLogger(__name__)
+
+
+@dataclass(frozen=True)
+class TeacherTargets:
+    targets: Tensor  # [images, all classes]
+    weights: Tensor  # how often the student should see each image
+    evidence: TeacherEvidence
+
+    def to(self, device: torch.device) -> "TeacherTargets":
+        return TeacherTargets(self.targets.to(device), self.weights.to(device), self.evidence)
+
+    def save(self, path: Path) -> None:
+        tensors = {"targets": self.targets, "weights": self.weights}
+        with atomic(path) as partial:
+            partial.write_bytes(save(tensors, {"evidence": json.dumps(self.evidence)}))
+
+    @classmethod
+    def load(cls, path: Path) -> "TeacherTargets":
+        try:
+            with safe_open(path, "pt") as file:
+                evidence = json.loads(file.metadata()["evidence"])
+                return cls(file.get_tensor("targets"), file.get_tensor("weights"), evidence)
+        except SafetensorError as cause:
+            raise SoftbioError(f"{path} is damaged; delete it and --resume remakes it") from cause
+
+
+def teacher_targets(job: Job, network: Network) -> TeacherTargets:
+    """Run the teachers, unless this run already has."""
+    if not job.run.teacher_file.exists():
+        _teach(job, network).save(job.run.teacher_file)
+    return TeacherTargets.load(job.run.teacher_file)
+
+
+def feature_targets(job: Job, indices: Tensor) -> Tensor:
+    """The fast teacher's features, standardised. They stay in the private cache, not in the run."""
+    features = _cache(job, FAST)(indices)
+    return standardise(features, features).mul_(features.shape[1] ** 0.5).half()
+
+
+def _cache(job: Job, encoder: Encoder) -> FeatureCache:
+    return FeatureCache(encoder, job.data.cropper, job.data.paths, job.data.digests, job.device)
+
+
+def _teach(job: Job, network: Network) -> TeacherTargets:
+    data, heads = job.data, network.heads
+    labels = data.targets.cpu()
+    if all(part.any(dim=1).all() for part in heads.split(labels[data.pool.cpu()])):
+        return TeacherTargets(labels, heads.balance(labels), {"asked": 0})  # nothing to label
+    # Ordering by content is as good as at random, and lets other seeds reuse the cached features.
+    order = sorted(data.pool.tolist() + data.calibration.tolist(), key=data.digests.__getitem__)
+    indices = torch.tensor(order)
+    known = labels[indices].any(dim=1)
+    indices = indices[known | ((~known).cumsum(0) <= MAX_POOL)]
+    features, slow = _cache(job, FAST)(indices), _cache(job, SLOW)
+    outliers = outlier_mask(features, labels[indices].any(dim=1))
+    if strays := int(outliers.sum()):
+        log.info("%s unlabelled images look unlike every labelled one and are left out", strays)
+        indices, features = indices[~outliers], features[~outliers]
+    answers = label_pool(heads, features, lambda asked: slow(indices[asked]), labels[indices])
+    targets, weights = torch.zeros_like(labels), torch.zeros(len(labels))
+    targets[indices] = answers.probabilities
+    emphasis = torch.where(answers.asked, ASKED_WEIGHT, 1)
+    weights[indices] = heads.balance(answers.probabilities) * emphasis
+    errors = _errors(job, network, indices, answers)
+    evidence = TeacherEvidence(asked=int(answers.asked.sum()), strays=strays, errors=errors)
+    return TeacherTargets(targets, weights, evidence)
+
+
+def _errors(
+    job: Job, network: Network, indices: Tensor, answers: PseudoLabels
+) -> dict[str, TeacherError]:
+    """Leave-one-out error on the labels: the teacher's, and the untrained student's as a probe."""
+    data, heads = job.data, network.heads
+
+    def embed(batch: Tensor) -> Tensor:
+        return network.forward_features(network.centre(data.pixels[batch]))
+
+    network.eval()
+    errors = {}
+    for task, labels in zip(heads.tasks, heads.split(data.targets.cpu()), strict=True):
+        if task.name in answers.leave_one_out:
+            taught, leave_one_out = answers.leave_one_out[task.name]
+            truth = labels[indices[taught]]
+            features = job.in_batches(embed, indices[taught].to(job.device)).cpu()
+            # Centring on so few images would tell each left-out one what the others add up to.
+            like = job.in_batches(embed, data.pool[:: len(data.pool) // 1000 + 1]).cpu()
+            baseline = fit_probe(task, [standardise(features, like)], truth).leave_one_out
+            errors[task.name] = TeacherError(
+                labels=len(truth),
+                teacher=error(task, leave_one_out, truth),
+                labels_only=error(task, baseline, truth),
+            )
+    return errors
