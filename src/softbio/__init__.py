@@ -55,11 +55,21 @@ __all__ = [name for name, (_, extra) in _EXPORTS.items() if extra is None]
 def __getattr__(name: str) -> Any:
     if name not in _EXPORTS:
         raise AttributeError(f"module 'softbio' has no attribute {name!r}")
-    from softbio.core.errors import needs_extra
+    from softbio.core.errors import SoftbioError, needs_extra
 
     module, extra = _EXPORTS[name]
-    with needs_extra(extra):
-        return getattr(importlib.import_module(f"softbio.{module}"), name)
+    try:
+        with needs_extra(extra):
+            return getattr(importlib.import_module(f"softbio.{module}"), name)
+    except SoftbioError as error:
+        missing = error
+
+    # The error waits for a call, since help() and editors look up every name that dir() lists.
+    def unavailable(*arguments: Any, **options: Any) -> Any:
+        raise missing
+
+    unavailable.__doc__ = str(missing)
+    return unavailable
 
 
 def __dir__() -> list[str]:

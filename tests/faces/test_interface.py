@@ -2,6 +2,8 @@
 
 import json
 import pickle
+import subprocess
+import sys
 
 import numpy as np
 import pytest
@@ -124,3 +126,11 @@ def test_every_box_gets_an_answer(predictor, portrait):
 def test_what_cannot_be_boxes_is_refused(predictor, portrait, boxes):
     with pytest.raises(softbio.SoftbioError, match=r"width, height|outside"):
         predictor.predict(portrait, boxes=boxes)
+
+
+def test_help_works_without_the_extras():
+    code = (
+        "import sys, pydoc, softbio; sys.modules.update(torch=None, matplotlib=None);"
+        "print(pydoc.render_doc(softbio, renderer=pydoc.plaintext))"
+    )
+    assert "class Predictor" in subprocess.check_output([sys.executable, "-c", code], text=True)

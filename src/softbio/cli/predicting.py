@@ -9,6 +9,7 @@ from typer import Argument, Exit, Option
 
 import softbio
 from softbio.cli import options
+from softbio.cli.counting import LineOption, ZoneOption
 
 log = logging.getLogger(__name__)
 
@@ -38,13 +39,17 @@ def predict(
     annotate: Annotated[
         Path | None, Option(help="A folder for copies with the faces drawn.")
     ] = None,
+    line: LineOption = None,
+    zone: ZoneOption = None,
     detector: options.Detector = None,
     min_score: options.MinScore = None,
     min_face: options.MinFace = 0,
     device: options.Device = "auto",
     threads: options.Threads = None,
+    ca_file: options.CaFile = None,
 ) -> None:
     """Write a row for each face."""
+    from softbio.counting.places import choose_place
     from softbio.counting.stream import find_sources, results
     from softbio.faces import rows
     from softbio.media.sources import is_video
@@ -61,7 +66,7 @@ def predict(
     inputs, failed = find_sources(sources), False
     header = rows.columns(predictor.model.info, any(map(is_video, inputs)))
     with (
-        closing(results(inputs, predictor, annotate)) as stream,
+        closing(results(inputs, predictor, annotate, choose_place(line, zone), ca_file)) as stream,
         rows.row_writer(output, header) as write,
     ):
         for result in stream:

@@ -84,6 +84,7 @@ class Predictor:
 
     @functools.cached_property
     def detector(self) -> Detector:
+        """The face detector, which is opened on first use."""
         if self.model.info.crop.landmarks is None:
             raise SoftbioError(
                 f"{self.model.path} learned from crops that do not all show a whole face in the same "
