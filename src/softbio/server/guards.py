@@ -71,7 +71,9 @@ class Guards:
 
         async def send_with_headers(message: Message) -> None:
             if message["type"] == "http.response.start":
-                message["headers"] = [*message.get("headers", ()), *_SECURITY_HEADERS]
+                given = dict(headers := message.get("headers", ()))  # a route's own choice stands
+                missing = [header for header in _SECURITY_HEADERS if header[0] not in given]
+                message["headers"] = [*headers, *missing]
             await send(message)
 
         answer = self._refusal(Request(scope)) or self._app
