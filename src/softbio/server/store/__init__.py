@@ -1,0 +1,1 @@
+"""Totals by the minute, in SQLite or PostgreSQL, and the way there."""
