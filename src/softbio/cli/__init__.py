@@ -7,7 +7,7 @@ import sys
 
 import typer
 
-from softbio.cli import counting, deploying, learning, predicting, scoring
+from softbio.cli import counting, deploying, learning, predicting, scoring, serving
 from softbio.cli.console import Messages, show_progress
 from softbio.core import progress
 from softbio.core.errors import SoftbioError
@@ -18,7 +18,7 @@ app = typer.Typer(
     add_completion=False,
     pretty_exceptions_enable=False,  # they would print local variables, such as a camera's URL
 )
-for _module in (predicting, counting, learning, scoring, deploying):
+for _module in (predicting, counting, serving, learning, scoring, deploying):
     for _command in _module.COMMANDS:
         app.command()(_command)
 

@@ -99,9 +99,18 @@ def make_server(app: FastAPI) -> uvicorn.Server:
     return uvicorn.Server(config)
 
 
-def run_app(app: FastAPI, host: str = "127.0.0.1", port: int = 8000) -> None:
-    """Print the address, and serve `app` until Ctrl-C or SIGTERM."""
-    with listen(app, host, port) as listener, contextlib.suppress(KeyboardInterrupt):
+def run_app(
+    app: FastAPI,
+    host: str = "127.0.0.1",
+    port: int = 8000,
+    during: contextlib.AbstractContextManager[Any] | None = None,
+) -> None:
+    """Print the address, and serve `app` until Ctrl-C or SIGTERM.
+
+    `during` is entered once the port is known to be free, and left when the server has stopped.
+    """
+    during = during or contextlib.nullcontext()
+    with listen(app, host, port) as listener, during, contextlib.suppress(KeyboardInterrupt):
         print(f"Open {address_of(listener)} in a browser. Ctrl-C stops.", flush=True)
         make_server(app).run([listener])
 

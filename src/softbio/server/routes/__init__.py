@@ -1,0 +1,1 @@
+"""What the server answers: the API, its monitoring, and the pages."""
