@@ -30,18 +30,28 @@ def cache_folder(name: str) -> Path:
 
 
 @contextmanager
+def blaming(path: PathLike, instead_of: PathLike | None = None) -> Iterator[None]:
+    """Name `path` in an OSError that names no file, as that of a full disk does not."""
+    try:
+        yield
+    except OSError as error:
+        if error.filename and str(error.filename) != str(instead_of):
+            raise
+        raise OSError(error.errno, error.strerror or str(error), str(path)) from error
+
+
+@contextmanager
 def atomic(path: PathLike) -> Iterator[Path]:
     """Give a temporary path that replaces `path` only once it has been written in full."""
     target = Path(path)
     target.parent.mkdir(parents=True, exist_ok=True)
     partial = target.with_name(f".partial-{uuid.uuid4().hex[:8]}{target.suffix}")
     try:
-        yield partial
-        with partial.open("rb+") as file:
-            os.fsync(file.fileno())
-        partial.replace(target)
-    except OSError as error:
-        raise OSError(error.errno, error.strerror or str(error), str(target)) from error
+        with blaming(target, instead_of=partial):
+            yield partial
+            with partial.open("rb+") as file:
+                os.fsync(file.fileno())
+            partial.replace(target)
     finally:
         partial.unlink(missing_ok=True)
 
