@@ -2,8 +2,14 @@
 
 import logging
 import sys
+import time
 from collections.abc import Iterable, Iterator, Sequence
 from typing import Any
+
+# Seconds between lines of progress in a log. They thin out as work goes on, as a camera's never ends.
+_FIRST_LINE, _SHORTEST_PAUSE, _LONGEST_PAUSE = 10.0, 30.0, 3600.0
+_PAUSE_SHARE = 0.1  # of the time so far
+log = logging.getLogger(__name__)
 
 
 class Messages(logging.Handler):
@@ -39,6 +45,29 @@ def show_progress(items: Iterable[Any], what: str, total: int | None) -> Iterato
     )
     with bar:
         yield from bar.track(items, total, description=what, update_period=0.5)
+
+
+def log_progress(items: Iterable[Any], what: str, total: int | None) -> Iterator[Any]:
+    """Plain lines in place of a bar, for standard error that goes to a file."""
+    start = time.monotonic()
+    due = _FIRST_LINE
+    for done, item in enumerate(items, 1):
+        yield item
+        elapsed = time.monotonic() - start
+        if elapsed < due:
+            continue
+        due = elapsed + min(max(_SHORTEST_PAUSE, _PAUSE_SHARE * elapsed), _LONGEST_PAUSE)
+        if total and done < total:
+            left = _duration(elapsed / done * (total - done))
+            log.info("%s: %s of %s, about %s left", what, f"{done:,}", f"{total:,}", left)
+        else:
+            log.info("%s: %s in %s", what, f"{done:,}", _duration(elapsed))
+
+
+def _duration(seconds: float) -> str:
+    if seconds < 90:
+        return f"{seconds:.0f} s"
+    return f"{seconds / 60:.0f} min" if seconds < 90 * 60 else f"{seconds / 3600:.1f} h"
 
 
 def print_table(rows: Sequence[Sequence[Any]]) -> None:

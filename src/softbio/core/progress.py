@@ -11,5 +11,6 @@ display: ContextVar[Display | None] = ContextVar("display", default=None)
 
 
 def track(items: Iterable[T], what: str, total: int | None = None) -> Iterator[T]:
+    """Pass `items` through, showing how many of `total` are done under the title `what`."""
     show = display.get()
     return show(items, what, total) if show else iter(items)
