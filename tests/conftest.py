@@ -1,4 +1,7 @@
+import contextvars
+import logging
 import os
+import signal
 import sys
 from pathlib import Path
 from types import SimpleNamespace
@@ -7,6 +10,7 @@ import numpy as np
 import pytest
 from pictures import PORTRAIT, TINY, make_set
 from PIL import Image
+from streams import MediaServer
 
 import softbio
 
@@ -46,6 +50,20 @@ def run(shapes, tmp_path_factory):
 
 
 @pytest.fixture
+def mediamtx(tmp_path_factory):
+    """A function that starts a `streams.MediaServer`, which is stopped after the test."""
+    servers = []
+
+    def start(**settings):
+        servers.append(MediaServer(tmp_path_factory.mktemp("mediamtx"), **settings))
+        return servers[-1]
+
+    yield start
+    for server in servers:
+        server.stop()
+
+
+@pytest.fixture
 def cli(monkeypatch, capsys):
     """Run the command line in this process."""
     from softbio.cli import main
@@ -54,8 +72,13 @@ def cli(monkeypatch, capsys):
         monkeypatch.setattr(sys, "argv", ["softbio", *map(str, arguments)])
         capsys.readouterr()
         with pytest.raises(SystemExit) as stop:
-            main()
+            contextvars.copy_context().run(main)
         printed = capsys.readouterr()
         return SimpleNamespace(code=stop.value.code, out=printed.out, err=printed.err)
 
-    return call
+    log = logging.getLogger("softbio")
+    handlers, level, on_sigterm = list(log.handlers), log.level, signal.getsignal(signal.SIGTERM)
+    yield call
+    log.handlers, log.propagate = handlers, True
+    log.setLevel(level)
+    signal.signal(signal.SIGTERM, on_sigterm)

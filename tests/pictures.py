@@ -64,17 +64,24 @@ def scene(portrait, places, size=(480, 270), height=150):
     return np.asarray(canvas)
 
 
-def write_video(path, frames, times=None, rotation=0, **options):
+def write_video(path, frames, times=None, *, codec=None, tags=None, hold=0, **options):
+    """H.264 at ten frames a second, or at `times`. The last frame is held for `hold` seconds."""
     with av.open(str(path), "w", options=options) as container:
+        container.metadata.update(tags or {})
         stream = container.add_stream("libx264", 10, {"preset": "ultrafast", "g": "5"})
-        stream.height, stream.width = frames[0].shape[:2]
-        stream.codec_context.time_base = Fraction(1, 1000)
-        if rotation:
-            stream.set_display_rotation(rotation)
+        encoder = stream.codec_context
+        encoder.height, encoder.width = frames[0].shape[:2]
+        encoder.time_base = Fraction(1, 1000)
+        for name, value in (codec or {}).items():
+            setattr(encoder, name, value)
+        packets = []
         for index, pixels in enumerate(frames):
             frame = av.VideoFrame.from_ndarray(np.ascontiguousarray(pixels), "rgb24")
             frame.pts = round(1000 * (times[index] if times else index / 10))
             frame.time_base = Fraction(1, 1000)
-            container.mux(stream.encode(frame))
-        container.mux(stream.encode())
+            packets += stream.encode(frame)
+        packets += stream.encode()
+        if hold:
+            packets[-1].duration = 1000 * hold
+        container.mux(packets)
     return path

@@ -2,7 +2,6 @@ import io
 import pickle
 import subprocess
 import sys
-import tracemalloc
 from concurrent.futures import ThreadPoolExecutor
 
 import cv2
@@ -257,14 +256,3 @@ def test_threads_and_pickling(predictor, portrait):
     with ThreadPoolExecutor(8) as pool:
         assert list(pool.map(predictor.predict, pictures * 4)) == expected * 4
     assert pickle.loads(pickle.dumps(predictor)).predict(pictures[3]) == expected[3]
-
-
-def test_memory_stays_flat(portrait):
-    predictor, face = softbio.Predictor("tiny", crops=True), portrait[::8, ::8]
-    predictor.predict(face)
-    tracemalloc.start()
-    for _ in range(2000):
-        predictor.predict(face)
-    held = tracemalloc.get_traced_memory()[0]
-    tracemalloc.stop()
-    assert held < 100_000

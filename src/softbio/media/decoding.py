@@ -137,8 +137,8 @@ class StreamReader:
         played = set(self._played) if container.format.name == "hls" else ()
         count, end = 0, 0.0
         for packet in container.demux():
-            if packet.pts is not None:
-                end = max(end, (packet.pts + (packet.duration or 0)) * float(packet.time_base))
+            if (stamp := packet.dts if packet.pts is None else packet.pts) is not None:
+                end = max(end, (stamp + (packet.duration or 0)) * float(packet.time_base))
             if packet.stream is not stream or (packet.pts, packet.size) in played:
                 continue
             if packet.size:  # an empty packet only drains the decoder
@@ -170,8 +170,10 @@ def _promised_end(container: InputContainer, stream: av.VideoStream) -> float:
     """The stamp at which the file's header says that it ends, or 0."""
     if _may_leap(container) or container.format.name in _UNSTAMPED:  # FFmpeg estimates these
         return 0.0
-    if stream.duration and stream.time_base:
-        return ((stream.start_time or 0) + stream.duration) * float(stream.time_base)
+    # In AVI a frame is one tick, and FFmpeg shortens the duration to fit a cut file.
+    ticks = stream.frames if container.format.name == "avi" else stream.duration
+    if ticks and stream.time_base:
+        return ((stream.start_time or 0) + ticks) * float(stream.time_base)
     return (container.duration or 0) / av.time_base  # Matroska counts this from 0, not its start
 
 
