@@ -77,6 +77,7 @@ def evaluate(
     ] = False,
     detector: options.Detector = None,
     threads: options.Threads = None,
+    device: options.Device = "auto",
 ) -> None:
     """Score models on labelled images."""
     summary = softbio.evaluate(
@@ -90,6 +91,7 @@ def evaluate(
         thumbnails=thumbnails,
         detector=detector,
         threads=threads,
+        device=device,
     )
     if as_json:
         print(json.dumps(summary, indent=2))

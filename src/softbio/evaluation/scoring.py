@@ -37,6 +37,7 @@ def evaluate(
     thumbnails: bool = False,
     detector: PathLike | None = None,
     threads: int | None = None,
+    device: str = "auto",
 ) -> Evaluation:
     """Score models, or other tools' predictions, on labelled images.
 
@@ -51,6 +52,7 @@ def evaluate(
         thumbnails: Show the worst mistakes in the report.
         detector: A YuNet ONNX file, in place of the bundled detector.
         threads: How many cores to use; all by default.
+        device: Where the models run, as for `Predictor`.
 
     Returns:
         The first model's scores under each task's name. Further models are under "others",
@@ -61,7 +63,9 @@ def evaluate(
         with needs_extra("report"):
             from softbio.evaluation.report import write_report
     names = as_list(model) or ([] if predictions else ["default"])
-    predictors = [Predictor(n, crops=crops, detector=detector, threads=threads) for n in names]
+    predictors = [
+        Predictor(n, crops=crops, detector=detector, threads=threads, device=device) for n in names
+    ]
     runs = [training_split(predictor.model.path) for predictor in predictors]
     dataset = read_dataset(data)
     announce(dataset)
