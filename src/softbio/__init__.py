@@ -25,9 +25,9 @@ if TYPE_CHECKING:
     from softbio.faces.predictor import Predictor as Predictor
     from softbio.faces.results import Face as Face
     from softbio.faces.results import Result as Result
+    from softbio.labelling.suggest import suggest as suggest
     from softbio.tracking.tracker import Tracker as Tracker
     from softbio.training.run import train as train
-    from softbio.training.suggest import suggest as suggest
 
 # Name -> (module, the extra that it needs). Loaded on first use, so that start-up stays short.
 _EXPORTS = {
@@ -46,7 +46,7 @@ _EXPORTS = {
     "inspect": ("data.audit", None),
     "predict": ("counting.stream", None),
     "reproduce": ("experiments.runner", "train"),
-    "suggest": ("training.suggest", "train"),
+    "suggest": ("labelling.suggest", "train"),
     "train": ("training.run", "train"),
 }
 __all__ = [name for name, (_, extra) in _EXPORTS.items() if extra is None]

@@ -2,7 +2,7 @@
 
 from collections import Counter, defaultdict
 from collections.abc import Iterable, Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 
 import numpy as np
 
@@ -17,6 +17,7 @@ from softbio.core.tasks import (
     band_name,
     class_task,
 )
+from softbio.data.labels import parse_age
 
 _AGE_BAND = [band_name(AGE_BANDS[i]) for i in band_index(np.arange(131), AGE_BANDS)]
 
@@ -41,6 +42,15 @@ class Sample:
         if task in ("gender", "subject", "split"):
             return getattr(self, task)
         return self.columns.get(task)
+
+    def with_label(self, task: str, label: str | None) -> "Sample":
+        """A copy whose `label(task)` gives `label`."""
+        if task == "gender":
+            return replace(self, gender=label)
+        if task == "age":
+            return replace(self, age=parse_age(label or ""))
+        others = {column: value for column, value in self.columns.items() if column != task}
+        return replace(self, columns=others | ({task: label} if label else {}))
 
     def stratum(self, column: str) -> str | None:
         """Like `label`, but with ages in bands."""
@@ -96,12 +106,6 @@ def merge(repeats: Sequence[Sample]) -> tuple[Sample, list[str]]:
 
 def column_names(samples: Iterable[Sample]) -> list[str]:
     return sorted({name for sample in samples for name in sample.columns})
-
-
-def labelled_tasks(samples: Sequence[Sample]) -> list[str]:
-    """The tasks to learn when none is named: gender and age, or else the class folders."""
-    names = [name for name in ("gender", "age") if any(s.label(name) for s in samples)]
-    return names or [name for name in column_names(samples) if name == "class"]
 
 
 def make_task(name: str, samples: Sequence[Sample]) -> Task:
