@@ -74,7 +74,6 @@ class CropCache:
             self._map = mmap.mmap(file.fileno(), 0, access=mmap.ACCESS_READ)
         self._pixels = np.frombuffer(self._map, np.uint8, self.nbytes).reshape(self.shape)
         self.has_face = np.frombuffer(self._map, bool, offset=self.nbytes).copy()
-        self.found = self.has_face
 
     def __getitem__(self, indices: np.ndarray) -> np.ndarray:
         pixels = self._pixels[indices]

@@ -4,10 +4,8 @@ import hashlib
 from collections import Counter, defaultdict
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
-from pathlib import Path
 
 from softbio.core.errors import SoftbioError
-from softbio.core.tables import read_own_csv, write_csv
 from softbio.data.duplicates import copy_groups, equal_pairs, group
 from softbio.data.fingerprints import Fingerprint
 from softbio.data.samples import Sample
@@ -16,7 +14,6 @@ HELD_OUT = ("val", "test")
 TRAINING = ("labelled", "calibration", "unlabelled")
 MAX_CALIBRATION = 2000
 RANDOM_TO_TEST = 0.5  # of the labels picked at random; the rest of them calibrate
-SPLIT_FILE = "split.csv"
 
 
 @dataclass(frozen=True, slots=True)
@@ -140,21 +137,3 @@ def _draw_groups(
                 left.subtract(taken)
                 count -= len(strata)
     return drawn
-
-
-def signature(entries: Sequence[Entry], tasks: Sequence[str]) -> str:
-    """Changes if any picture, role or label that training sees does."""
-    used = [(e.digest, e.role, *map(e.sample.label, tasks)) for e in entries if e.role in TRAINING]
-    return hashlib.sha256(repr(used).encode()).hexdigest()[:32]
-
-
-def save_split(run: Path, entries: Sequence[Entry], tasks: Sequence[str]) -> None:
-    rows = (
-        (e.sample.path, e.role, e.digest.hex(), e.sample.subject, *map(e.sample.label, tasks))
-        for e in entries
-    )
-    write_csv(run / SPLIT_FILE, ("path", "role", "digest", "subject", *tasks), rows)
-
-
-def load_split(run: Path) -> list[dict[str, str]]:
-    return read_own_csv(run / SPLIT_FILE)

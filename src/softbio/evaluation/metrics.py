@@ -45,10 +45,6 @@ class Marked:
     errors: np.ndarray | None = None  # years
 
     @property
-    def rows(self) -> np.ndarray:
-        return self.indices
-
-    @property
     def guess(self) -> np.ndarray:
         return self.probabilities.argmax(axis=1)
 

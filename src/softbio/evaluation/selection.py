@@ -5,7 +5,6 @@ from collections.abc import Sequence
 from pathlib import Path
 
 from softbio.core.errors import SoftbioError
-from softbio.core.tables import read_own_csv
 from softbio.data.duplicates import copy_groups
 from softbio.data.fingerprints import fingerprint_all
 from softbio.data.labels import folder_split, plain_spelling
@@ -22,12 +21,9 @@ def training_split(model: Path) -> list[SplitRecord]:
     return run.read_split() if run else []
 
 
-def run_split(model: Path) -> list[dict[str, str]]:
-    run = RunFolder.of_model(model)
-    return read_own_csv(run.split_file) if run else []
-
-
-def select(samples: Sequence[Sample], split: str | None, run: Sequence) -> tuple[str, list[Sample]]:
+def select(
+    samples: Sequence[Sample], split: str | None, run: Sequence[SplitRecord]
+) -> tuple[str, list[Sample]]:
     """A split's name and samples: the data's, or else the one that a run drew from that data."""
     if split == "all":
         return split, list(samples)
@@ -36,7 +32,6 @@ def select(samples: Sequence[Sample], split: str | None, run: Sequence) -> tuple
         raise SoftbioError(f"no split '{split}'; choose from: test, val, train, all")
     sides = [sample.split for sample in samples]
     if run and not {"val", "test"} & set(sides):
-        run = [SplitRecord.from_cells(r) if isinstance(r, dict) else r for r in run]
         roles = {record.digest: "train" if record.trained_on else record.role for record in run}
         fingerprints, _ = fingerprint_all([sample.path for sample in samples])
         by_path = {path: roles.get(image.digest) for path, image in fingerprints.items()}
@@ -60,7 +55,7 @@ def select(samples: Sequence[Sample], split: str | None, run: Sequence) -> tuple
 def seen_in_training(samples: Sequence[Sample], run: Sequence[SplitRecord]) -> int:
     """How many samples were in the run's training: as a file, as a copy, or by their subject."""
     trained = [record for record in run if record.trained_on]
-    fingerprints, _ = fingerprint_all([image.path for image in (*samples, *trained)])
+    fingerprints, _ = fingerprint_all([s.path for s in samples] + [r.path for r in trained])
     digest_of = {path: image.digest for path, image in fingerprints.items()}
     group_of = dict(zip(fingerprints, copy_groups(list(fingerprints.values())), strict=True))
     digests = {record.digest for record in trained}

@@ -97,7 +97,7 @@ def _answer(column: str, cell: str) -> str:
                 "crop the regions, or label with Choices or Number"
             )
         else:
-            value = next((part[key] for key in _ANSWER_KEYS if key in part), [])
+            value: Any = next((part[key] for key in _ANSWER_KEYS if key in part), [])
             answers += value if isinstance(value, list) else [value]
     return " + ".join(sorted(map(str, answers)))
 
