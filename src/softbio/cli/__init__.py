@@ -11,7 +11,7 @@ from typing import Annotated
 import typer
 
 import softbio
-from softbio.cli import counting, deploying, learning, predicting, scoring, serving
+from softbio.cli import counting, deploying, labelling, learning, predicting, scoring, serving
 from softbio.cli.console import Messages, log_progress, show_progress
 from softbio.core import progress
 from softbio.core.errors import SoftbioError

@@ -1,4 +1,4 @@
-"""`train`, `suggest` and `reproduce`."""
+"""`train` and `reproduce`."""
 
 import logging
 from collections.abc import Iterator
@@ -102,20 +102,6 @@ def _long_training(how_to_resume: str) -> Iterator[None]:
         raise Exit(130) from None
 
 
-def suggest(
-    run: Annotated[Path, Argument(help="A finished run.")],
-    n: Annotated[int, Option("-n", help="How many images.")],
-    output: Annotated[Path, Option(help="The label file to write.")],
-) -> None:
-    """List the images most worth labelling next."""
-    softbio.suggest(run, n, output)
-    log.info(
-        "Fill in %s, using %s-sheet.jpg, then give it to train beside your other labels",
-        output,
-        output.stem,
-    )
-
-
 def reproduce(
     name: Annotated[str | None, Argument(help="An experiment. Leave it out to list them.")] = None,
     data: Annotated[Path | None, Option(help="The data set's root.")] = None,
@@ -139,4 +125,4 @@ def reproduce(
         log.info("The table and its plot are in %s", out)
 
 
-COMMANDS = (train, suggest, reproduce)
+COMMANDS = (train, reproduce)
