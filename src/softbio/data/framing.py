@@ -42,10 +42,10 @@ def are_photos(
 
 
 def measure_crop(
-    paths: Sequence[str], fingerprints: Sequence[Fingerprint], size: int, detector: Detector
+    paths: Sequence[str], fingerprints: Sequence[Fingerprint], size: int | Crop, detector: Detector
 ) -> Crop:
-    """The images' usual shape with a long side of `size`, and their landmarks if they have any."""
-    crop = usual_shape(fingerprints, size)
+    """The shape `size`, or the images' usual one with that long side, and their landmarks if any."""
+    crop = size if isinstance(size, Crop) else usual_shape(fingerprints, size)
     look = crop.resized(_LOOK_SIZE)
     looked_at = _spot_check(paths, fingerprints, _LOOKS)
     places = []
