@@ -22,7 +22,7 @@ app = typer.Typer(
     add_completion=False,
     pretty_exceptions_enable=False,  # they would print local variables, such as a camera's URL
 )
-for _module in (predicting, counting, serving, learning, scoring, deploying):
+for _module in (predicting, counting, serving, labelling, learning, scoring, deploying):
     for _command in _module.COMMANDS:
         app.command()(_command)
 
