@@ -5,6 +5,7 @@ import io
 import json
 import shutil
 import socket
+import ssl
 import subprocess
 import threading
 import time
@@ -34,24 +35,28 @@ def self_signed(folder, name="IP:127.0.0.1"):
         pytest.skip("needs openssl")
     folder.mkdir(exist_ok=True)
     certificate, key = folder / "camera.pem", folder / "camera.key"
-    command = (
-        "openssl req -x509 -newkey ec -pkeyopt ec_paramgen_curve:P-256 -nodes -subj /CN=camera"
-    )
+    command = "openssl req -x509 -newkey ec -pkeyopt ec_paramgen_curve:P-256 -nodes -subj"
     files = ["-addext", f"subjectAltName={name}", "-out", certificate, "-keyout", key]
-    subprocess.run([*command.split(), *files], check=True, capture_output=True)
+    subprocess.run(
+        [*command.split(), f"/CN={folder.name}", *files], check=True, capture_output=True
+    )
     return certificate, key
 
 
 class WebServer:
     """Answers each GET by calling `respond` with the request's handler."""
 
-    def __init__(self, respond, port=0):
+    def __init__(self, respond, port=0, tls=None):
         methods = {"do_GET": respond, "log_message": lambda *_: None}
         handler = type("Handler", (http.server.BaseHTTPRequestHandler,), methods)
         self.server = http.server.ThreadingHTTPServer(("127.0.0.1", port), handler)
         self.server.handle_error = lambda *_: None
         self.port = self.server.server_port
-        self.url = f"http://admin:s3cret@127.0.0.1:{self.port}/video"
+        if tls:
+            context = ssl.SSLContext(ssl.PROTOCOL_TLS_SERVER)
+            context.load_cert_chain(*tls)
+            self.server.socket = context.wrap_socket(self.server.socket, server_side=True)
+        self.url = f"{'https' if tls else 'http'}://admin:s3cret@127.0.0.1:{self.port}/video"
         threading.Thread(target=self.server.serve_forever, args=(0.02,), daemon=True).start()
 
     def stop(self):

@@ -123,6 +123,43 @@ def test_certificates_are_checked(mediamtx, tmp_path, scheme, name):
     assert len(read(Video(server.url(scheme), wait=True, ca_file=certificate), 25)) == 25
 
 
+def test_each_segments_certificate_is_checked_and_the_login_stays_with_its_host(tmp_path):
+    trusted, other = (self_signed(tmp_path / name) for name in ("trusted", "other"))
+    segment = write_video(tmp_path / "0.ts", [numbered(n) for n in range(10)]).read_bytes()
+    logins = []
+
+    def send_segment(request):
+        logins.append(request.headers["Authorization"])
+        send(segment, True, request)
+
+    def send_playlist(request):
+        if request.headers["Authorization"] != "Basic YWRtaW46czNjcmV0":
+            request.send_response(401)
+            request.send_header("WWW-Authenticate", 'Basic realm="camera"')
+            return request.end_headers()
+        lines = "#EXTM3U\n#EXT-X-TARGETDURATION:1\n#EXTINF:1,\n{}\n#EXT-X-ENDLIST\n"
+        return send(lines.format(f"https://127.0.0.1:{store.port}/0.ts").encode(), True, request)
+
+    store, index = WebServer(send_segment, tls=other), WebServer(send_playlist, tls=trusted)
+    with pytest.raises(UnreadableError, match="certificate"):
+        list(Video(index.url + ".m3u8", ca_file=trusted[0]))
+    (tmp_path / "both.pem").write_text(trusted[0].read_text() + other[0].read_text())
+    assert len(list(Video(index.url + ".m3u8", ca_file=tmp_path / "both.pem"))) == 10
+    assert set(logins) == {None}
+    store.stop()
+    index.stop()
+
+
+def test_a_file_over_https(tmp_path):
+    tls = self_signed(tmp_path)
+    clip = write_video(tmp_path / "clip.mkv", [numbered(0)] * 5).read_bytes()
+    server = WebServer(lambda request: send(clip, True, request), tls=tls)
+    with pytest.raises(UnreadableError, match="not trusted"):
+        list(Video(server.url))
+    assert len(list(Video(server.url, ca_file=tls[0]))) == 5
+    server.stop()
+
+
 @pytest.mark.parametrize("text", [None, "not a certificate"])
 def test_a_bad_certificate_file_is_named(tmp_path, text):
     if text:

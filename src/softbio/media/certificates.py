@@ -22,7 +22,7 @@ def check_ca_file(ca_file: PathLike) -> None:
 
 
 def tls_options(address: str, ca_file: PathLike | None) -> dict[str, str]:
-    """FFmpeg's options for checking the server at `address`, and any that it redirects to."""
+    """FFmpeg's options for checking the server at `address`."""
     options = {"tls_verify": "1"}
     # PyAV's wheels look for the system's certificates where the machine that built them kept them.
     if trusted := ca_file or ssl.get_default_verify_paths().cafile:
@@ -32,11 +32,15 @@ def tls_options(address: str, ca_file: PathLike | None) -> dict[str, str]:
     return options
 
 
+def tls_context(address: str, ca_file: PathLike | None) -> ssl.SSLContext:
+    """The same checks, for Python's connections."""
+    return _context(ca_file, check_hostname=not (ca_file and _pinned_name(address, ca_file)))
+
+
 def refusal(address: str, ca_file: PathLike | None) -> str | None:
     """Why the certificate at `address` is refused, if it is. FFmpeg says only "I/O error"."""
-    pinned = ca_file and _pinned_name(address, ca_file)
     try:
-        _handshake(address, _context(ca_file, check_hostname=not pinned))
+        _handshake(address, tls_context(address, ca_file))
     except ssl.SSLCertVerificationError as error:
         cause = (error.verify_message or first_line(error)).rstrip(".")
         return f"its certificate is not trusted ({cause}); name one to trust with --ca-file"

@@ -11,7 +11,8 @@ from av.container import InputContainer
 
 from softbio.core.errors import UnreadableError
 from softbio.core.files import PathLike
-from softbio.media.certificates import refusal, tls_options
+from softbio.media import secure_hls
+from softbio.media.certificates import refusal, tls_context, tls_options
 from softbio.media.clocks import StampClock
 from softbio.media.decoded import DecodedPicture, orientation_of, pixel_aspect
 from softbio.media.frames import Shot
@@ -23,10 +24,10 @@ RTSP_TIMEOUT, HTTP_TIMEOUT = 10.0, 30.0
 _LOCAL = {"protocol_whitelist": "file"}  # a playlist on disk must not reach the network
 _NETWORK = {
     "protocol_whitelist": "http,https,rtsp,rtsps,rtp,tcp,udp,tls,crypto",
-    "rtsp_transport": "tcp",
-    "live_start_index": "-1",  # join HLS at its newest segment
     "fpsprobesize": "0",  # do not wait for dozens of frames to measure a rate that is not needed
 }
+_RTSP = {"rtsp_transport": "tcp"}
+_HLS = {"live_start_index": "-1"}  # join at the newest segment
 # PyAV 19 reads tags in any code page by itself, and no longer takes this argument.
 _TAGS: dict[str, Any] = (
     {"metadata_errors": "replace"} if int(av.__version__.split(".")[0]) < 19 else {}
@@ -80,13 +81,39 @@ class StreamReader:
     def _open(self) -> InputContainer:
         if not self._remote:
             return av.open(f"file:{self._source}", container_options=_LOCAL, **_TAGS)
-        options = _NETWORK | tls_options(self._source, self._ca_file)
-        timeout = RTSP_TIMEOUT if self._source.startswith("rtsp") else HTTP_TIMEOUT
         try:
-            return av.open(self._source, container_options=options, timeout=timeout, **_TAGS)
-        except av.FFmpegError:
+            return self._connect()
+        except (av.FFmpegError, UnreadableError):
             if cause := refusal(self._source, self._ca_file):
                 raise UnreadableError(cause) from None
+            raise
+
+    def _connect(self) -> InputContainer:
+        # PyAV warns of each option that a source has no use for.
+        address, options, timeout = self._source, dict(_NETWORK), HTTP_TIMEOUT
+        if address.startswith("rtsp"):
+            options, timeout = options | _RTSP, RTSP_TIMEOUT
+        elif ".m3u8" in address.lower():
+            options |= _HLS
+            if address.startswith("https:"):
+                return self._connect_secure_hls(options)
+        if address.startswith(("https:", "rtsps:")):
+            options |= tls_options(address, self._ca_file)
+        return av.open(address, container_options=options, timeout=timeout, **_TAGS)
+
+    def _connect_secure_hls(self, options: dict[str, str]) -> InputContainer:
+        fetcher = secure_hls.Fetcher(tls_context(self._source, self._ca_file), HTTP_TIMEOUT)
+        try:
+            return av.open(
+                fetcher.resolve(self._source),
+                container_options=options | secure_hls.OPTIONS,
+                timeout=HTTP_TIMEOUT,
+                io_open=fetcher.open,
+                **_TAGS,
+            )
+        except av.FFmpegError:
+            if fetcher.failure:
+                raise UnreadableError(fetcher.failure) from None
             raise
 
     def _prepare(self, container: InputContainer) -> av.VideoStream:
