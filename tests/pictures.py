@@ -64,11 +64,13 @@ def scene(portrait, places, size=(480, 270), height=150):
     return np.asarray(canvas)
 
 
-def write_video(path, frames, times=None, *, codec=None, tags=None, hold=0, **options):
+def write_video(path, frames, times=None, *, codec=None, x264=None, tags=None, hold=0, **options):
     """H.264 at ten frames a second, or at `times`. The last frame is held for `hold` seconds."""
     with av.open(str(path), "w", options=options) as container:
         container.metadata.update(tags or {})
-        stream = container.add_stream("libx264", 10, {"preset": "ultrafast", "g": "5"})
+        stream = container.add_stream(
+            "libx264", 10, {"preset": "ultrafast", "g": "5"} | (x264 or {})
+        )
         encoder = stream.codec_context
         encoder.height, encoder.width = frames[0].shape[:2]
         encoder.time_base = Fraction(1, 1000)

@@ -93,6 +93,18 @@ def test_uneven_times_are_kept_from_any_start(tmp_path, name, start):
     assert times_of(path) == pytest.approx(times)
 
 
+@pytest.mark.parametrize(
+    ("rate", "b_frames", "kept"), [(25, 2, range(30, 50)), (10, 2, [100]), (25, 8, range(75, 100))]
+)
+def test_frames_are_skipped_only_where_enough_remain(tmp_path, rate, b_frames, kept):
+    x264 = {"g": "100", "x264-params": f"bframes={b_frames}:b-pyramid=none"}
+    path = write_video(tmp_path / "a.mp4", [PICTURE] * 100, list(np.arange(100) / rate), x264=x264)
+    frames = list(Video(str(path), every_frame=False))
+    assert len(frames) in kept and len(frames_of(path)) == 100
+    assert frames[-1].time == pytest.approx(99 / rate)
+    assert not any(frame.after_gap for frame in frames[1:])
+
+
 def test_a_held_last_frame_is_no_cut(tmp_path):
     path = write_video(tmp_path / "held.mp4", [PICTURE] * 5, hold=8)
     with av.open(str(path)) as container:

@@ -55,7 +55,8 @@ class DecodedPicture:
 
 
 def _view(plane: av.video.plane.VideoPlane) -> np.ndarray:
-    return np.ndarray((plane.height, plane.width), np.uint8, plane, strides=(plane.line_size, 1))
+    shape, strides = (plane.height, plane.width), (plane.line_size, 1)
+    return np.ndarray(shape, np.uint8, plane, strides=strides)  # type: ignore[arg-type]
 
 
 def _shrunk(frame: av.VideoFrame, height: int, width: int) -> av.VideoFrame:

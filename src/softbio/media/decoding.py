@@ -8,6 +8,7 @@ from typing import Any
 
 import av
 from av.container import InputContainer
+from av.format import Flags
 
 from softbio.core.errors import UnreadableError
 from softbio.core.files import PathLike
@@ -36,14 +37,19 @@ _UNSTAMPED = ("mpjpeg", "mjpeg", "jpeg_pipe", "h264", "hevc")  # FFmpeg makes th
 _ENDLESS = ("mpjpeg", "hls", "rtsp")  # these are never a file that is being downloaded
 _DEFAULT_RATE = 25  # frames a second, as players assume
 _MISSING_END = 1.0  # seconds by which a whole file may fall short of its stated length
+_DENSE_STEP = 0.051  # seconds; video of 20 frames a second or more has frames to spare
+_LONGEST_SKIP = 0.17  # seconds; three frames skipped in a row at 24 a second
 _SEGMENT_PACKETS = 2000  # half a minute at 60 frames a second
 
 
 class StreamReader:
     """Reads a file or an address. Each `read` is one connection, or one pass through the file."""
 
-    def __init__(self, source: str, threads: int, ca_file: PathLike | None) -> None:
+    def __init__(
+        self, source: str, threads: int, ca_file: PathLike | None, every_frame: bool
+    ) -> None:
         self._source, self._threads, self._ca_file = source, threads, ca_file
+        self._every_frame = every_frame
         self._remote = is_url(source)
         if self._remote:  # FFmpeg knows schemes in lower case only
             scheme, rest = source.split(":", 1)
@@ -146,6 +152,8 @@ class StreamReader:
             keep_holes=not _may_leap(container),
         )
         orientation, aspect = None, pixel_aspect(stream)
+        stamped = container.format.name not in (*_UNSTAMPED, "avi")
+        skipper = _Skipper(stream) if stamped and not self._every_frame else None
         for packet in self._packets(container, stream):
             try:
                 frames = packet.decode()
@@ -153,8 +161,11 @@ class StreamReader:
                 continue
             for frame in frames:
                 orientation = orientation or orientation_of(frame)
-                stamp = time.monotonic() if by_arrival else frame.time
-                yield Shot(DecodedPicture(frame, orientation, aspect), *clock.tick(stamp))
+                stamp = time.monotonic() if by_arrival else _stamp(frame, container)
+                position, after_gap = clock.tick(stamp)
+                if skipper:
+                    skipper.update(position, after_gap)
+                yield Shot(DecodedPicture(frame, orientation, aspect), position, after_gap)
         if orientation is None and not self.live:
             raise UnreadableError("none of its frames could be decoded")
 
@@ -188,9 +199,31 @@ class StreamReader:
             return False
 
 
+class _Skipper:
+    """Leaves frames that no other depends on undecoded, for as long as enough others remain."""
+
+    def __init__(self, stream: av.VideoStream) -> None:
+        self._decoder, self._position, self._refused = stream.codec_context, 0.0, False
+
+    def update(self, position: float, after_gap: bool) -> None:
+        step, self._position = position - self._position, position
+        if after_gap or self._refused:
+            return
+        if step > _LONGEST_SKIP:
+            self._decoder.skip_frame, self._refused = "DEFAULT", True
+        elif 0 < step <= _DENSE_STEP:
+            self._decoder.skip_frame = "NONREF"
+
+
+def _stamp(frame: av.VideoFrame, container: InputContainer) -> float | None:
+    if container.format.name == "avi":  # it stores no times of showing, and FFmpeg's guess jumps
+        return None if frame.dts is None else frame.dts * float(frame.time_base or 0)
+    return frame.time
+
+
 def _may_leap(container: InputContainer) -> bool:
     """Whether this is a format, such as MPEG-TS, that is joined end to end with any stamps."""
-    return bool(container.format.flags & av.format.Flags.ts_discont.value)
+    return bool(container.format.flags & Flags.ts_discont.value)  # type: ignore[operator]
 
 
 def _promised_end(container: InputContainer, stream: av.VideoStream) -> float:

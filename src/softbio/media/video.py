@@ -67,6 +67,8 @@ class Video:
         wait: Wait for a live source that is down at the start, and never give a lost one up.
         loop: Play a file for ever and in real time, as a stand-in for a camera.
         ca_file: A PEM file of certificates to trust in place of the system's.
+        every_frame: With False, some frames of fast video are not decoded, which saves time.
+            About six a second, or more, remain.
 
     A Video is read once. Reading raises UnreadableError when a file cannot be opened or is cut off,
     and when a live source is given up.
@@ -80,6 +82,7 @@ class Video:
         wait: bool = False,
         loop: bool = False,
         ca_file: PathLike | None = None,
+        every_frame: bool = True,
     ) -> None:
         if ca_file:
             check_ca_file(ca_file)
@@ -88,7 +91,7 @@ class Video:
         self._reader: Reader = (
             CameraReader(int(source))
             if is_camera(source)
-            else StreamReader(source, threads, ca_file)
+            else StreamReader(source, threads, ca_file, every_frame)
         )
         self._backlog: Backlog[_Item] = Backlog()
         self._stopped = threading.Event()
