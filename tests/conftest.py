@@ -45,6 +45,7 @@ def shapes(tmp_path_factory):
 
 @pytest.fixture(scope="session")
 def run(shapes, tmp_path_factory):
+    pytest.importorskip("torch")
     out = tmp_path_factory.mktemp("runs") / "shapes"
     return softbio.train(shapes, out=out, task=["gender", "age", "tint"], **TINY | {"steps": 150})
 
