@@ -9,7 +9,7 @@ import torch
 from torch import nn
 
 from softbio.core.errors import SoftbioError
-from softbio.training.networks.downloads import loading
+from softbio.training.networks.downloads import create_timm_model
 from softbio.training.networks.paper_cnn import PaperCNN
 from softbio.training.networks.siglip import SiglipImages
 
@@ -35,8 +35,7 @@ def create_backbone(
         options["img_size"] = shape
     if name.startswith("vgg"):  # its dense layers only fit 224 px, and count as its top
         del options["drop_path_rate"]
-    with loading(name):
-        model = timm.create_model(name, pretrained=pretrained, **options)
+    model = create_timm_model(name, pretrained, **options)
     mean, std = model.pretrained_cfg["mean"], model.pretrained_cfg["std"]
     if name.startswith("vgg"):
         model = nn.Sequential(model.features, nn.AdaptiveAvgPool2d(1), nn.Flatten())

@@ -6,7 +6,6 @@ from dataclasses import dataclass
 
 import cv2
 import numpy as np
-import timm
 import torch
 from torch import Tensor, nn
 
@@ -16,7 +15,7 @@ from softbio.data.crops import FaceCropper
 from softbio.data.store import Store
 from softbio.training.engine.hardware import find_device, has_fast_bf16
 from softbio.training.networks import siglip
-from softbio.training.networks.downloads import loading
+from softbio.training.networks.downloads import create_timm_model
 
 _DINO = "vit_small_patch14_dinov2.lvd142m"
 
@@ -33,8 +32,7 @@ class _Dino(nn.Module):
 
     def __init__(self) -> None:
         super().__init__()
-        with loading(_DINO):
-            self.model = timm.create_model(_DINO, pretrained=True, img_size=FAST.size)
+        self.model = create_timm_model(_DINO, pretrained=True, img_size=FAST.size)
 
     def forward(self, images: Tensor) -> Tensor:
         mean, std = (images.new_tensor(self.model.pretrained_cfg[key]) for key in ("mean", "std"))
