@@ -13,6 +13,7 @@ from softbio.data.splits import Entry
 from softbio.runs.metrics import Metrics
 from softbio.runs.migrations import FORMAT, migrate
 from softbio.runs.split import COLUMNS, SplitRecord
+from softbio.runtime.sidecar import exported_from
 
 
 class RunFolder:
@@ -43,12 +44,12 @@ class RunFolder:
 
     @classmethod
     def of_model(cls, model: PathLike) -> "RunFolder | None":
-        """The run that a model file lies in, directly or in `export`; None if there is none."""
+        """The run that a model file lies in or was exported from; None if there is none."""
         parent = Path(model).resolve().parent
-        for run in (cls(parent), cls(parent.parent)):
-            if parent in (run.path, run.export_folder) and run._has_split():
-                return run
-        return None
+        places = [exported_from(Path(model)), parent]
+        if parent == cls(parent.parent).export_folder:  # earlier exports did not name their run
+            places.append(parent.parent)
+        return next((run for run in map(cls, filter(None, places)) if run._has_split()), None)
 
     @property
     def begun(self) -> bool:

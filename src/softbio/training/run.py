@@ -13,7 +13,7 @@ from softbio.data.reading import Data, as_list, read_dataset
 from softbio.data.samples import Dataset
 from softbio.runs.folder import RunFolder
 from softbio.runs.metrics import Metrics
-from softbio.runtime.sessions import BUNDLED
+from softbio.runtime.names import is_bundled
 from softbio.training.config import Recipe
 from softbio.training.engine.assembly import make_network, make_training_set
 from softbio.training.engine.curves import plot_curves
@@ -159,7 +159,7 @@ def train(
 def _model_name(model: PathLike | None) -> str | None:
     if not model:
         return None
-    return str(model) if model in BUNDLED else os.path.abspath(model)
+    return str(model) if is_bundled(model) else os.path.abspath(model)
 
 
 def _is_at_hand(settings: Settings) -> bool:
