@@ -72,7 +72,10 @@ def _warp(images: Tensor, degrees: Tensor, zoom: Tensor, shift: Tensor) -> Tenso
     ys, xs = ((2 * torch.arange(n, device=images.device) + 1) / n - 1 for n in images.shape[2:])
     x, y, offset = matrix[:, None, None].unbind(dim=-1)
     grid = (x * xs[:, None] + offset) + y * ys[:, None, None]
-    return F.grid_sample(images, grid, padding_mode="border", align_corners=False)
+    # Clamping continues the edge, as padding_mode="border" does, which Apple's GPUs may lack.
+    for axis, side in enumerate((images.shape[3], images.shape[2])):
+        grid[..., axis].clamp_(1 / side - 1, 1 - 1 / side)
+    return F.grid_sample(images, grid, align_corners=False)
 
 
 def _nudge(images: Tensor) -> Tensor:
