@@ -10,7 +10,7 @@ import pytest
 import torch
 from torch import nn
 
-from softbio.core.tasks import GENDER
+from softbio.core.tasks import AGE, GENDER
 from softbio.training.config import Recipe
 from softbio.training.methods import fixmatch, mixmatch, noisy_student, self_ensemble, supervised
 from softbio.training.networks.heads import Heads
@@ -76,7 +76,7 @@ def test_mixmatch(monkeypatch):
         torch.distributions.Beta, "sample", lambda _, shape: torch.full(shape, 0.25)
     )
     monkeypatch.setattr(torch, "randperm", lambda *_, **__: torch.tensor([1, 2, 0]))
-    loss = method(mixmatch.MixMatch, shifted(0, 0.1, -0.1)).loss(LABELLED, batch([0.6]), 4000)
+    loss = method(mixmatch.MixMatch, shifted(0, 0.1, -0.1)).loss(LABELLED, batch([0.6]), 250)
     guess = 0.6**2 / (0.6**2 + 0.4**2)
     image, target = 0.75 * 0.8 + 0.25 * 0.7, 0.75 + 0.25 * guess
     errors = (0.75 * 0.7 + 0.25 * 0.5 - guess, 0.75 * 0.5 + 0.25 * 0.8 - (0.75 * guess + 0.25))
@@ -95,3 +95,28 @@ def test_noisy_student(monkeypatch):
     student.stage, student.guesses = 1, torch.tensor([[0.9, 0.1]])
     expected = -(log(0.7) + 0.9 * log(0.4) + 0.1 * log(0.6)) / 2
     assert student.loss(LABELLED, batch([0.5]), 0).total == pytest.approx(expected)
+
+
+def test_mixmatch_learns_batch_statistics_from_the_mixed_images_alone():
+    made = method(mixmatch.MixMatch)
+    made.network.norm = nn.BatchNorm2d(1)
+    made.network.register_forward_pre_hook(lambda network, inputs: network.norm(*inputs).sigmoid())
+    made.loss(LABELLED, batch([0.6, 0.3]), 0)
+    assert made.network.norm.num_batches_tracked == 1
+
+
+def bell(centre, deviation):
+    return (-0.5 * ((torch.arange(101.0) - centre) / deviation) ** 2).softmax(dim=0)[None]
+
+
+def test_disagreeing_on_age_costs_as_much_as_on_gender():
+    gender = Heads([GENDER]).squared_error(torch.tensor([[0.7, 0.3]]), torch.tensor([[0.3, 0.7]]))
+    # These two differ likewise on "older than 34?".
+    assert Heads([AGE]).squared_error(bell(30, 8), bell(38.5, 8)) == pytest.approx(gender.item(), rel=0.05)
+
+
+def test_a_good_models_age_is_sure_enough_for_a_pseudo_label():
+    estimates = torch.cat([bell(5, 2), bell(35, 6), bell(70, 10), bell(35, 12), bell(50, 1000)])
+    labels = Heads([AGE]).pseudo_labels(estimates, 0.95)
+    assert labels.sum(dim=1).tolist() == pytest.approx([1, 1, 1, 0, 0])
+    assert labels[:3].argmax(dim=1).tolist() == [5, 35, 70]

@@ -1,18 +1,24 @@
 from dataclasses import replace
 
+import numpy as np
 import pytest
 import torch
-from pictures import TINY
+from pictures import TINY, noise
+from PIL import Image
 from safetensors.torch import load_file
 
 import softbio
 from softbio.core.tasks import GENDER
 from softbio.data.reading import read_dataset
 from softbio.experiments import catalogue, protocols, runner
+from softbio.experiments.declaration import Fold
+from softbio.experiments.tables import Outcome, write_results
+from softbio.runs.folder import RunFolder
 from softbio.training.augment.policies import AUGMENTATIONS, PAPER_CENTRE
 from softbio.training.methods.transfer import Transfer
 from softbio.training.networks.backbones import layers_in_order
 from softbio.training.networks.keras_layers import keras_layers, top_modules
+from softbio.training.networks.model_file import load_network
 from softbio.training.networks.network import Architecture, Network
 
 
@@ -105,3 +111,36 @@ def test_reproduce_writes_a_table_and_resumes(cli, shapes, tmp_path, monkeypatch
     assert "training into" in first.err
     assert "training into" not in cli("reproduce", name, "--data", shapes, "--out", tmp_path).err
     assert all(listed in cli("reproduce").out for listed in catalogue.EXPERIMENTS)
+
+
+def test_paper_a_resizes_without_cropping(tmp_path):
+    """The class shows only at the ends of a tall picture, which a central square leaves out."""
+    for number in range(40):
+        pixels = np.array(noise(number, (32, 96)))
+        pixels[:24] = pixels[-24:] = 255 * (number % 2)
+        (folder := tmp_path / "images" / "ab"[number % 2]).mkdir(parents=True, exist_ok=True)
+        Image.fromarray(pixels).save(folder / f"{number}.png")
+    options = {"method": "supervised", "backbone": "paper-cnn", "size": 36, "steps": 25, "batch": 8}
+    run = softbio.train(tmp_path / "images", out=tmp_path / "run", **options)
+    network, info = load_network(run)
+    assert ((info.crop.height, info.crop.width), network.shape) == ((108, 36), (32, 32))
+    assert run.metrics["scores"]["class"]["accuracy"] == 1
+
+
+def test_only_self_ensemble_halves_adiences_labels(shapes):
+    fold = protocols.age_folds(read_dataset(shapes), 0)
+    cells = catalogue.EXPERIMENTS["a-adience"].cells
+    labels = {c.row: runner.cell_options(c, fold, short=False).get("labels") for c in cells}
+    training = sum(sample.split == "train" for sample in fold.dataset.samples)
+    assert labels == {"supervised": None, "self-ensemble": training // 2}
+
+
+def test_the_deviation_over_folds_is_the_populations(shapes, tmp_path):
+    runs = [RunFolder(tmp_path / str(number)) for number in range(2)]
+    for run, accuracy in zip(runs, (0.5, 0.6), strict=True):
+        run.write_metrics(
+            {"scores": {"gender": dict.fromkeys(("accuracy", "mcr", "fcr"), accuracy)}}
+        )
+    experiment, fold = catalogue.EXPERIMENTS["a-ocular"], Fold(read_dataset(shapes))
+    outcomes = [Outcome(experiment.cells[0], runs)]
+    assert "55.00 ± 5.00" in write_results(tmp_path / "table", experiment, [fold], outcomes, True)

@@ -66,6 +66,7 @@ def _by_size(name: str, options: Options, **published: tuple[float, ...]) -> tup
 
 _FIXMATCH = {"backbone": PAPER, "batch": 64, "epochs": 50, "calibration_share": 0}
 _AGE = PAPER_A | {"batch": 64, "rate": 1e-4, "epochs": 200}
+_SHORT_AGE = SHORT_A | {"steps": 1200}
 _DEVICE = PAPER_B | {"backbone": MOBILENET, "size": 80}
 _METHODS = ("supervised", "self-ensemble", "fixmatch", "mixmatch", "noisy-student")
 
@@ -117,15 +118,21 @@ EXPERIMENTS = {
         "Age group over five folds",
         "Adience, or UTKFace",
         protocols.age_folds,
-        tuple(
+        (
             Cell(
-                method,
-                "half labelled",
-                _AGE | {"method": method},
-                SHORT_A | {"steps": 1200},
-                {"*": figure},
-            )
-            for method, figure in (("supervised", 51.63), ("self-ensemble", 55.55))
+                "supervised",
+                "all labels",
+                _AGE | {"method": "supervised"},
+                _SHORT_AGE,
+                {"*": 51.63},
+            ),
+            Cell(
+                "self-ensemble",
+                "half the labels",
+                _AGE | {"method": "self-ensemble", "label_share": 0.5},
+                _SHORT_AGE,
+                {"*": 55.55},
+            ),
         ),
         repeats=5,
         cpu_repeats=2,

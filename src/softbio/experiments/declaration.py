@@ -22,7 +22,7 @@ class Fold:
 class Cell:
     row: str
     column: str
-    options: Options  # for `train`; "epochs" may take the place of "steps"
+    options: Options  # for `train`; "epochs" may stand for "steps", and "label_share" for "labels"
     cpu: Options | None  # what the CPU budget changes; None leaves the cell out of it
     published: Mapping[str, float] = field(default_factory=dict)  # by the layout of the data
 

@@ -41,7 +41,7 @@ def subject_batches(dataset: Dataset, repeat: int) -> Fold:
 
 
 def age_folds(dataset: Dataset, repeat: int) -> Fold:
-    """Adience's: each fold tests in turn, and half of the other images keep their labels."""
+    """Adience's: each fold tests in turn."""
     grouped = [(sample, group) for sample in dataset.samples if (group := age_group(sample.age))]
     if not grouped:
         raise SoftbioError("this experiment needs ages that fall in Adience's groups")
@@ -51,9 +51,8 @@ def age_folds(dataset: Dataset, repeat: int) -> Fold:
         number = int(sample.columns.get("fold", lots.randrange(FOLDS)))
         split = "test" if number == repeat else "train"
         samples.append(replace(sample, split=split, columns={"age_group": group}))
-    half = sum(sample.split == "train" for sample in samples) // 2
     note = f"{dataset.layout} in five random folds, in Adience's age groups, stands in for Adience."
-    options = {"task": "age_group", "labels": half, "seed": repeat}
+    options = {"task": "age_group", "seed": repeat}
     return Fold(
         replace(dataset, samples=samples), options, None if dataset.layout == "adience" else note
     )

@@ -51,12 +51,18 @@ def reproduce(
 
 def cell_options(cell: Cell, fold: Fold, short: bool) -> dict[str, Any]:
     """The options for `train`. An epoch is a pass over the pool, or without one over the labels."""
-    options = {**fold.options, **cell.options, **(cell.cpu if short and cell.cpu else {})}
+    options = {
+        "align": False,
+        **fold.options,
+        **cell.options,
+        **(cell.cpu if short and cell.cpu else {}),
+    }
+    training = sum(sample.split in (None, "train") for sample in fold.dataset.samples)
+    images = training * (1 - options.get("test_share", 0))
+    if label_share := options.pop("label_share", None):
+        options["labels"] = int(label_share * images)
     if (epochs := options.pop("epochs", None)) and "steps" not in options:
-        recipe, samples = find_method(options["method"]).default_recipe, fold.dataset.samples
-        images = sum(s.split in (None, "train") for s in samples) * (
-            1 - options.get("test_share", 0)
-        )
+        recipe = find_method(options["method"]).default_recipe
         images = images if recipe.pool_batches else options.get("labels") or images
         each = options.get("batch", recipe.batch) * max(1, recipe.pool_batches)
         options["steps"] = round(epochs * images / each)

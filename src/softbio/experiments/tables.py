@@ -57,9 +57,9 @@ def write_results(
     for outcome in outcomes:
         cell, published = outcome.cell, outcome.published(layout)
         line = [cell.row, cell.column, f"{published:.2f}" if published else "–"]
-        for values in outcome.measures().values():
+        for values in outcome.measures().values():  # paper A's ± is the population deviation
             line.append(
-                f"{values.mean():.2f}" + (f" ± {values.std(ddof=1):.2f}" if len(values) > 1 else "")
+                f"{values.mean():.2f}" + (f" ± {values.std():.2f}" if len(values) > 1 else "")
             )
         if experiment.cost:
             model = outcome.runs[0].model_file

@@ -69,7 +69,7 @@ def _add_hyperparameters(stored: Stored) -> Stored:
         hyperparameters = {"feature_weight": float(learns_features)}
     schedule = "constant" if stored["augment"] == "paper" else "cosine"
     schedule = {"fixmatch": "fixmatch", "mixmatch": "constant"}.get(method, schedule)
-    recipe |= {"schedule": schedule, "max_passes": 60, "min_steps": 300}
+    recipe |= {"schedule": schedule, "max_passes": 60, "min_steps": 300, "stretch": False}
     kept = {name: value for name, value in stored.items() if name != "signature"}
     return kept | {"recipe": recipe, "hyperparameters": hyperparameters}
 

@@ -33,6 +33,7 @@ class Recipe:
     dropout: float = 0.0
     drop_path: float = 0.0
     single_logit: bool = False
+    stretch: bool = False  # resize crops to a square, and do not cut one from them
 
 
 def hyperparameter(default: float, low: float, high: float) -> Any:
@@ -73,7 +74,7 @@ class Config:
     settings: Settings  # with what was left open filled in
     recipe: Recipe  # with the settings applied
     hyperparameters: Hyperparameters
-    size: int  # the input's long side
+    size: int  # the input's long side, or with `recipe.stretch` its short one
     align: bool  # whether a face is found and aligned in each image
 
     def to_dict(self) -> dict[str, Any]:

@@ -27,7 +27,11 @@ def resolve(settings: Settings, survey: Survey, recipe: Recipe | None = None) ->
     """
     method = find_method(settings.method)
     hyperparameters = method.default_hyperparameters.parse(settings.hyperparameters)
-    recipe = recipe or _default_recipe(settings)
+    align = _align(settings, survey) if settings.align is None else settings.align
+    aligned = align or settings.region != "face"
+    if not recipe:
+        stretch = settings.backbone == PAPER and not aligned
+        recipe = replace(_default_recipe(settings), stretch=stretch)
     recipe = replace(recipe, backbone=settings.backbone or recipe.backbone)
     size = PAPER_SIZE if recipe.backbone == PAPER else DEFAULT_SIZE
     if settings.init:
@@ -51,7 +55,6 @@ def resolve(settings: Settings, survey: Survey, recipe: Recipe | None = None) ->
     )
     find_augmentation(recipe.augment)
     size = settings.size or size
-    align = _align(settings, survey) if settings.align is None else settings.align
     calibration_share = settings.calibration_share
     if calibration_share is None:
         calibration_share = CALIBRATION_SHARE
@@ -67,7 +70,7 @@ def resolve(settings: Settings, survey: Survey, recipe: Recipe | None = None) ->
         align=align,
         calibration_share=calibration_share,
     )
-    return Config(settled, recipe, hyperparameters, size, align or settings.region != "face")
+    return Config(settled, recipe, hyperparameters, size, aligned)
 
 
 def _align(settings: Settings, survey: Survey) -> bool:

@@ -9,6 +9,8 @@ import warnings
 import torch
 from torch import Tensor, nn
 
+from softbio.training.engine.batch_norm import keeping_statistics
+
 # Gradients arrive from the stream that the graph was captured on, which is as it should be.
 warnings.filterwarnings("ignore", "The AccumulateGrad node's stream")
 
@@ -32,8 +34,6 @@ class CudaGraphRunner:
 
     def _capture(self, inputs: Tensor) -> nn.Module:
         graph = nn.Sequential(self._module)  # capturing replaces the forward of what it is given
-        statistics = [buffer.clone() for buffer in graph.buffers()]
-        torch.cuda.make_graphed_callables(graph, (inputs.clone(),), allow_unused_input=True)
-        for buffer, before in zip(graph.buffers(), statistics, strict=True):
-            buffer.copy_(before)  # the rehearsal passes were not training
+        with keeping_statistics(graph):  # the rehearsal passes are not training
+            torch.cuda.make_graphed_callables(graph, (inputs.clone(),), allow_unused_input=True)
         return graph

@@ -1,6 +1,7 @@
 """Cut the surveyed images to the model's input, and settle each one's role."""
 
 import logging
+import statistics
 from collections import Counter
 from dataclasses import dataclass, replace
 
@@ -63,7 +64,11 @@ def _cropper(survey: Survey, config: Config) -> FaceCropper:
     if config.align:
         return FaceCropper(Crop.of_region(config.settings.region, config.size), detector)
     paths, fingerprints = survey.training_paths, survey.training_fingerprints
-    return FaceCropper(measure_crop(paths, fingerprints, config.size, detector))
+    shape: int | Crop = config.size
+    if config.recipe.stretch:  # the network squeezes the image, so none of it may be cut off
+        ratio = statistics.median(image.width / image.height for image in fingerprints)
+        shape = Crop(round(config.size / min(ratio, 1)), round(config.size * max(ratio, 1)))
+    return FaceCropper(measure_crop(paths, fingerprints, shape, detector))
 
 
 def _task(name: str, entries: list[Entry], needs_labels: bool) -> Task:

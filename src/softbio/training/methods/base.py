@@ -1,6 +1,6 @@
 """What the loop asks of a method."""
 
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import ClassVar
 
 import torch
@@ -52,7 +52,9 @@ class Method(nn.Module):
         self.heads = network.heads
         self.recipe = recipe
         self.hyperparameters = hyperparameters
-        self.augment = find_augmentation(recipe.augment)
+        self.augment = policy = find_augmentation(recipe.augment)
+        if recipe.stretch:
+            self.augment = replace(policy, geometric=lambda x: policy.geometric(network.stretch(x)))
         self.runner = CudaGraphRunner(network, use_bf16=False)
 
     def prepare(self, job: Job) -> None:

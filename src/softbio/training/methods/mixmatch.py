@@ -6,19 +6,21 @@ import torch
 from torch import Tensor
 
 from softbio.training.config import Hyperparameters, Recipe, hyperparameter
+from softbio.training.engine.batch_norm import keeping_statistics
 from softbio.training.engine.batches import Batch
 from softbio.training.methods.base import Loss, Method
 
 
 @dataclass(frozen=True)
 class MixMatchHyperparameters(Hyperparameters):
-    """The defaults are the paper's for CIFAR-10."""
+    """But for the ramp, the defaults are the paper's for CIFAR-10."""
 
     views: int = hyperparameter(2, 1, 16)  # of each unlabelled image, averaged into its guess
     temperature: float = hyperparameter(0.5, 0.01, 1)  # lower makes a guess sharper
     alpha: float = hyperparameter(0.75, 0.01, 100)  # of MixUp's beta distribution
     weight: float = hyperparameter(75.0, 0, 1000)  # of the consistency loss, once ramped up
-    ramp_steps: int = hyperparameter(16_000, 0, 10**9)
+    # 0 ramps over the whole run. The paper's 16,000 suits its million steps, and no short run.
+    ramp_steps: int = hyperparameter(0, 0, 10**9)
 
 
 class MixMatch(Method):
@@ -42,13 +44,15 @@ class MixMatch(Method):
         logits = self(images)
         supervised = heads.cross_entropy(logits[:count], targets[:count])
         consistency = heads.squared_error(heads.probabilities(logits[count:]), targets[count:])
-        weight = self.hyperparameters.weight * min(1, step / self.hyperparameters.ramp_steps)
+        ramp_steps = self.hyperparameters.ramp_steps or self.recipe.steps
+        weight = self.hyperparameters.weight * min(1, step / ramp_steps)
         return Loss({"supervised": supervised, "consistency": weight * consistency})
 
     @torch.no_grad()
     def _guess(self, images: Tensor) -> Tensor:
         """The sharpened mean of the answers for each image's views."""
-        answers = self.heads.probabilities(self(images))
+        with keeping_statistics(self.network):  # they are to be those of the mixed images
+            answers = self.heads.probabilities(self(images))
         mean = torch.stack(answers.chunk(self.hyperparameters.views)).mean(dim=0)
         return self.heads.probabilities(mean.log() / self.hyperparameters.temperature)
 

@@ -11,7 +11,9 @@ from torch.nn import functional as F
 from softbio.core.tasks import AGE, YEARS, AgeRange, Task, years_within
 from softbio.data.samples import Sample
 
-CLOSE_YEARS = 5
+# An age estimate is sure if it lies within this many years, plus this share, of its own median.
+# That is about twice the usual error of a good model, as 95% of a bell lies within two deviations.
+SURE_YEARS, SURE_SHARE = 4, 0.3
 
 
 def _label_std(ages: np.ndarray) -> np.ndarray:
@@ -20,9 +22,24 @@ def _label_std(ages: np.ndarray) -> np.ndarray:
 
 
 @functools.cache
-def _age_target(ages: AgeRange) -> np.ndarray:
+def _year_targets() -> np.ndarray:
+    """[101, 101]: the target for a label of each exact age."""
     blur = np.exp(-0.5 * ((YEARS - YEARS[:, None]) / _label_std(YEARS)[:, None]) ** 2)
-    return years_within(ages) @ (blur / blur.sum(axis=1, keepdims=True))
+    return blur / blur.sum(axis=1, keepdims=True)
+
+
+@functools.cache
+def _age_target(ages: AgeRange) -> np.ndarray:
+    return years_within(ages) @ _year_targets()
+
+
+def _age_pseudo_label(probabilities: Tensor) -> tuple[Tensor, Tensor]:
+    """A label of the median age, and its confidence. No single year is ever likely."""
+    median = (probabilities.cumsum(dim=1) < 0.5).sum(dim=1, keepdim=True)
+    years = torch.arange(len(YEARS), device=probabilities.device)
+    close = (years - median).abs() <= SURE_YEARS + SURE_SHARE * median
+    targets = torch.from_numpy(_year_targets()).float().to(probabilities.device)
+    return targets[median[:, 0]], (probabilities * close).sum(dim=1)
 
 
 class Heads:
@@ -52,21 +69,27 @@ class Heads:
         return -(targets * logs).sum(dim=1).mean()
 
     def squared_error(self, first: Tensor, second: Tensor) -> Tensor:
-        """Between two sets of probabilities: summed over tasks, averaged over rows and classes."""
-        return torch.stack([part.mean() for part in self.split((first - second) ** 2)]).sum()
+        """Between two sets of probabilities: summed over tasks, averaged over rows and classes.
+
+        A mean over 101 years would all but vanish. So age counts as the two-class question
+        "older than this year?", at the year where the two differ most.
+        """
+        errors = [
+            difference.cumsum(dim=1).square().amax(dim=1) if task == AGE else difference.square()
+            for task, difference in zip(self.tasks, self.split(first - second), strict=True)
+        ]
+        return torch.stack([error.mean() for error in errors]).sum()
 
     def pseudo_labels(self, probabilities: Tensor, threshold: float, hard: bool = True) -> Tensor:
         """Targets from predictions, with zeros where the confidence is below `threshold`."""
         targets = []
         for task, part in zip(self.tasks, self.split(probabilities), strict=True):
-            best = part.argmax(dim=1)
-            if task == AGE:  # no single year is ever likely, so the years around it stand in
-                close = (torch.arange(part.shape[1], device=part.device) - best[:, None]).abs()
-                answer = part * (close <= CLOSE_YEARS)
+            if task == AGE:
+                label, confidence = _age_pseudo_label(part)
             else:
-                answer = part * F.one_hot(best, part.shape[1])
-            confidence = answer.sum(dim=1, keepdim=True)
-            targets.append((answer / confidence if hard else part) * (confidence >= threshold))
+                confidence, best = part.max(dim=1)
+                label = F.one_hot(best, part.shape[1]).to(part.dtype)
+            targets.append((label if hard else part) * (confidence >= threshold)[:, None])
         return torch.cat(targets, dim=1)
 
     def mask_rates(self, pseudo_labels: Tensor) -> dict[str, Tensor]:

@@ -5,6 +5,7 @@ from dataclasses import dataclass
 
 import torch
 from torch import Tensor, nn
+from torch.nn import functional as F
 
 from softbio.core.errors import SoftbioError, first_line
 from softbio.core.tasks import Task
@@ -19,6 +20,7 @@ class Architecture:
     backbone: str
     central: float = 1.0  # the share of the input's sides that the network sees
     single_logit: bool = False  # two classes share one output, as in Keras
+    stretch: bool = False  # the input's long side is first squeezed to its short one
 
 
 def central_shape(shape: Sequence[int], share: float) -> tuple[int, int]:
@@ -43,7 +45,8 @@ class Network(nn.Module):
         super().__init__()
         self.architecture = architecture
         self.heads = Heads(tasks)
-        self.shape = central_shape(shape, architecture.central)
+        self.stretched_shape = (min(shape),) * 2 if architecture.stretch else shape
+        self.shape = central_shape(self.stretched_shape, architecture.central)
         name = architecture.backbone
         self.backbone, mean, std = create_backbone(name, self.shape, pretrained, drop_path)
         self.register_buffer("mean", torch.tensor(mean).view(1, 3, 1, 1))
@@ -75,8 +78,14 @@ class Network(nn.Module):
     def normalise(self, images: Tensor) -> Tensor:
         return (images - self.mean) * self.scale
 
+    def stretch(self, images: Tensor) -> Tensor:
+        if not self.architecture.stretch:
+            return images
+        return F.interpolate(images, self.stretched_shape, mode="bilinear")
+
     def centre(self, images: Tensor) -> Tensor:
         """The part of each stored image that the network sees at test time."""
+        images = self.stretch(images)
         if self.architecture.central == 1:
             return images
         height, width = self.shape
