@@ -37,7 +37,7 @@ def read(tmp_path):
         CLEAN.replace("\n", "\r"),
         "sep=;\n" + CLEAN.replace(",", ";").replace("34", "34,0"),
         "Labels, spring,\n,,\n" + CLEAN.replace("\n", "\n,,\n\n"),
-        CLEAN.replace("female", " Woman ").replace("male", "M").replace("20-29", "20 – 29"),
+        CLEAN.replace("female", " Woman. ").replace("male", "M").replace("20-29", "20 – 29"),
         CLEAN.replace("/", "\\").replace("é", "e\u0301"),
         CLEAN.replace("path,gender,age", "File Name, Sex, AGE").replace("\n", ",,\n"),
         CLEAN + CLEAN,
@@ -162,7 +162,7 @@ def test_a_column_of_unknown_meaning_is_named(read):
     assert choose_tasks(samples, ["glasses"]) == ["glasses"]
 
 
-@pytest.mark.parametrize("word", ["NA", "nan", "?", "N/A", "#N/A", "null", "<NA>"])
+@pytest.mark.parametrize("word", ["NA", "nan", "?", "N/A", "#N/A", "#REF!", "null", "<NA>"])
 def test_words_for_no_value_are_no_class_or_subject(read, word):
     text = f"path,glasses,subject,split\nin/a.png,{word},{word},{word}\nin/b.png,none,U,test\n"
     assert [(s.columns, s.subject, s.split) for s in read(text).samples] == [

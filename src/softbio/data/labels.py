@@ -10,7 +10,7 @@ OLDEST = 130
 # How people, spreadsheets, R and pandas write that a cell has no value.
 MISSING = {
     "", "-", "--", "–", "—", "?", "??", "na", "n/a", "n.a.", "#n/a", "<na>", "nan", "null", "\\n",
-    "unknown", "unsure", "unlabeled", "unlabelled",
+    "unknown", "unsure", "unlabeled", "unlabelled", "#div/0!", "#value!", "#ref!", "#name?",
 }  # fmt: skip
 UNKNOWN = MISSING | {"none", "u"}  # in a class column these two can be classes: glasses = none
 # Names that say only that a column holds the labels, not what they are labels of.
@@ -33,7 +33,7 @@ _DATE = re.compile(r"jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec|\d+[-/.]\d+
 
 @functools.lru_cache(1024)
 def parse_gender(text: str) -> str | None:
-    word = text.strip().lower()
+    word = plain_spelling(text)
     if word in UNKNOWN or word in _GENDERS:
         return _GENDERS.get(word)
     if re.fullmatch(r"[-+]?[\d.,]+|true|false", word):
