@@ -1,3 +1,4 @@
+import contextlib
 import shutil
 
 import pytest
@@ -9,6 +10,13 @@ from softbio.data.reading import read_dataset
 from softbio.labelling.questions import define_task
 from softbio.labelling.session import Session
 from softbio.training.teachers import features
+
+
+@contextlib.contextmanager
+def sitting(folder, output):
+    session = Session(folder, output)
+    with session.background.running():
+        yield session
 
 
 def answer_pages(session, truth, pages):
@@ -23,7 +31,7 @@ def described(session):
 
 
 def test_guesses_are_shown_and_not_saved_and_blind_images_get_none(folder, truth, tmp_path):
-    with Session(folder, output := tmp_path / "labels.csv") as session:
+    with sitting(folder, output := tmp_path / "labels.csv") as session:
         session.begin(GENDER)
         described(session)
         answer_pages(session, truth, 3)
@@ -42,7 +50,7 @@ def test_a_new_sitting_goes_on_and_an_image_is_blind_for_every_task_or_none(
 ):
     output, blind = tmp_path / "labels.csv", {}
     for task in (GENDER, GENDER, AGE):
-        with Session(folder, output) as session:
+        with sitting(folder, output) as session:
             session.begin(task)
             for _ in range(2):
                 for card in session.cards():
@@ -54,7 +62,7 @@ def test_a_new_sitting_goes_on_and_an_image_is_blind_for_every_task_or_none(
 
 
 def test_a_wrong_label_gets_a_second_look(folder, truth, tmp_path):
-    with Session(folder, tmp_path / "labels.csv") as session:
+    with sitting(folder, tmp_path / "labels.csv") as session:
         session.begin(GENDER)
         described(session)
         card = session.cards()[-1]
@@ -83,7 +91,7 @@ def test_without_the_encoder_answers_are_still_saved(folder, truth, tmp_path, mo
         raise SoftbioError("no network")
 
     monkeypatch.setattr(features, "FAST", features.Encoder("absent", 32, offline))
-    with Session(folder, tmp_path / "labels.csv") as session:
+    with sitting(folder, tmp_path / "labels.csv") as session:
         session.begin(GENDER)
         assert "no network" in wait_for(lambda: session.status()["problem"])
         answer_pages(session, truth, 3)
@@ -103,3 +111,12 @@ def test_without_the_encoder_answers_are_still_saved(folder, truth, tmp_path, mo
 def test_tasks_that_cannot_be_are_refused(name, classes, message):
     with pytest.raises(SoftbioError, match=message):
         define_task(name, classes, [])
+
+
+@pytest.mark.parametrize("task", [GENDER, AGE])
+def test_every_image_is_asked_about_once(folder, truth, tmp_path, task):
+    with sitting(folder, tmp_path / "labels.csv") as session:
+        session.begin(task)
+        described(session)
+        answer_pages(session, truth, 20)
+        assert (session.cards(), session.status()["labelled"]) == ([], 240)

@@ -1,20 +1,21 @@
 """One sitting at the label page: the images on show, the answers, and the probe behind them."""
 
-import logging
 import os
 import threading
 from collections import Counter
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, field
 from typing import TYPE_CHECKING, TypedDict
 
 import numpy as np
 
-from softbio.core.errors import SoftbioError, first_line
+from softbio.core.errors import SoftbioError
 from softbio.core.files import PathLike
 from softbio.core.tasks import AGE, Task
+from softbio.data.samples import Sample
 from softbio.data.splits import HELD_OUT
 from softbio.evaluation.intervals import mean_interval
+from softbio.labelling.background import Background
 from softbio.labelling.label_file import Answer, LabelFile
 from softbio.labelling.pool import Pool, choose_cropper, shuffled
 from softbio.labelling.questions import read_answer
@@ -27,9 +28,7 @@ PAGE = 12  # images at a time
 BLIND = 3  # of them are drawn at random, and shown with no guess
 MOST_BLIND = 1000  # enough to know an accuracy to about two points
 MOST_IMAGES = 40_000  # that one sitting draws from; their features take 120 MB
-_CHUNK = 32  # images described between two looks at what is needed most
 _LEAST_SCORED = 5  # an interval from fewer blind answers says nothing
-log = logging.getLogger(__name__)
 
 
 class Card(TypedDict):
@@ -80,7 +79,7 @@ class _Step:
 
 
 class Session:
-    """Safe to call from many threads. As a context manager, it computes features behind the page.
+    """Safe to call from many threads. Guesses need `with session.background.running()`.
 
     Args:
         folder: The images to label.
@@ -103,26 +102,13 @@ class Session:
         self._index_of = {path: index for index, path in enumerate(self.pool.paths)}
         self.task: Task | None = None
         self.page = Page([])
-        self.may_compute = threading.Event()  # cleared while a training needs the processor
-        self.may_compute.set()
+        self.background = Background(self.pool, self._needing_features, self._refit)
         self._lock = threading.RLock()
-        self._closed = threading.Event()
-        self._worker = threading.Thread(target=self._describe_all, daemon=True)
         self._random = np.random.default_rng(0)
         self._chooser: Chooser | None = None
         self._skipped: frozenset[int] = frozenset()
         self._reviewed: set[int] = set()
         self._history: list[_Step] = []
-        self._problem: str | None = None
-
-    def __enter__(self) -> "Session":
-        self._worker.start()
-        return self
-
-    def __exit__(self, *_: object) -> None:
-        self._closed.set()
-        self.may_compute.set()
-        self._worker.join(timeout=10)  # a download may take longer, and can be cut off
 
     def begin(self, task: Task) -> None:
         """Start asking about `task`."""
@@ -186,20 +172,7 @@ class Session:
 
     def cards(self) -> list[Card]:
         with self._lock:
-            return [
-                {
-                    "id": index,
-                    "name": os.path.relpath(path, self.folder)
-                    if path.startswith(self.folder)
-                    else path,
-                    "blind": index in self.page.blind,
-                    "guess": self.page.guesses.get(index),
-                    "label": self.file.answer(path, self._current_task().name).label,
-                    "skipped": index in self._skipped,
-                }
-                for index in self.page.indices
-                for path in [self.pool.paths[index]]
-            ]
+            return [self._card(index) for index in self.page.indices]
 
     def status(self) -> Status:
         with self._lock:
@@ -214,8 +187,19 @@ class Session:
                 "score": self._score(),
                 "suspects": len(self._suspects()),
                 "can_undo": bool(self._history),
-                "problem": self._problem,
+                "problem": self.background.problem,
             }
+
+    def _card(self, index: int) -> Card:
+        path = self.pool.paths[index]
+        return {
+            "id": index,
+            "name": path.removeprefix(self.folder + os.sep),
+            "blind": index in self.page.blind,
+            "guess": self.page.guesses.get(index),
+            "label": self.file.answer(path, self._current_task().name).label,
+            "skipped": index in self._skipped,
+        }
 
     def _current_task(self) -> Task:
         if not self.task:
@@ -227,30 +211,31 @@ class Session:
             raise SoftbioError("that image is no longer on show, as another window has moved on")
         return self.pool.paths[index]
 
+    def _labelled(self) -> Iterator[tuple[int, Sample, str]]:
+        """The index, sample and label of each image of the pool that has a label."""
+        task = self._current_task()
+        for path, sample in self.file.samples.items():
+            label = sample.label(task.name)
+            # Another program may have added images or classes since this sitting began.
+            if label and path in self._index_of and (task == AGE or label in task.classes):
+                yield self._index_of[path], sample, label
+
     def _labels(self, blind: bool) -> dict[int, str]:
         """By index, the described images' labels: those that score the probe, or that fit it."""
-        task, labels = self._current_task(), {}
-        for path, sample in self.file.samples.items():
-            index, label = self._index_of.get(path), sample.label(task.name)
-            is_blind = sample.picked == "random" or sample.split in HELD_OUT
-            is_known = label and (task == AGE or label in task.classes)
-            if (
-                label
-                and is_known
-                and is_blind == blind
-                and index is not None
-                and self.pool.described[index]
-            ):
-                labels[index] = label
-        return labels
+        return {
+            index: label
+            for index, sample, label in self._labelled()
+            if _is_blind(sample) == blind and self.pool.described[index]
+        }
 
     def _refit(self) -> None:
-        self._chooser = None
-        if self.task and self.pool.features is not None:
-            from softbio.labelling.choosing import Chooser
+        with self._lock:
+            self._chooser = None
+            if self.task and self.pool.features is not None:
+                from softbio.labelling.choosing import Chooser
 
-            chooser = Chooser(self.task, self.pool.features, self._labels(blind=False))
-            self._chooser = chooser if chooser.fitted else None
+                chooser = Chooser(self.task, self.pool.features, self._labels(blind=False))
+                self._chooser = chooser if chooser.fitted else None
 
     def _score(self) -> Score | None:
         if not self._chooser or len(labels := self._labels(blind=True)) < _LEAST_SCORED:
@@ -270,61 +255,36 @@ class Session:
         return {index: guess for index, guess in suspects.items() if index not in self._reviewed}
 
     def _new_page(self) -> Page:
-        free = np.arange(len(self.pool.paths)) < self._offered_count
-        set_apart = np.arange(len(free)) < self._blind_count
+        task, indices = self._current_task(), np.arange(len(self.pool.paths))
+        free, set_apart = indices < self._offered_count, indices < self._blind_count
         for path, sample in self.file.samples.items():
             if (index := self._index_of.get(path)) is not None:
-                free[index] &= not sample.label(self._current_task().name)
-                if sample.picked or sample.split in HELD_OUT:
-                    set_apart[index] = sample.picked == "random" or sample.split in HELD_OUT
+                free[index] &= not sample.label(task.name)
+                if sample.picked or _is_blind(sample):
+                    set_apart[index] = _is_blind(sample)
         free[list(self._skipped)] = False
-        chosen: list[int] = []
+        blind = self.pool.first_usable(free & set_apart, BLIND)
+        guesses = {}
         if self._chooser:
             candidates = np.flatnonzero(free & ~set_apart & self.pool.described)
-            chosen = self._chooser.choose(candidates, PAGE - BLIND, self._random)
-            free[chosen] = False
-        guesses = (
-            dict(zip(chosen, self._chooser.guess(chosen), strict=True))
-            if self._chooser and chosen
-            else {}
-        )
-        blind = self.pool.first_usable(free & set_apart, BLIND)
+            doubtful = self._chooser.choose(candidates, PAGE - len(blind), self._random)
+            guesses = dict(zip(doubtful, self._chooser.guess(doubtful), strict=True))
+            free[doubtful] = False
+        # Like guesses lie side by side, where the odd one out is easy to see.
+        chosen = sorted(guesses, key=lambda index: guesses[index].zfill(3))
         chosen += self.pool.first_usable(free & ~set_apart, PAGE - len(blind) - len(chosen))
-        blind = self.pool.first_usable(free & set_apart, PAGE - len(chosen))
-        # Guesses of one class lie side by side, where the odd one out is easy to see.
-        chosen.sort(key=lambda index: guesses.get(index, "").zfill(3))
+        if len(blind) + len(chosen) < PAGE:  # the others have run out
+            blind = self.pool.first_usable(free & set_apart, PAGE - len(chosen))
         return Page([*blind, *chosen], frozenset(blind), guesses)
 
-    def _describe_all(self) -> None:
-        try:
-            while self.may_compute.wait() and not self._closed.is_set():
-                needed, rest = self._waiting()
-                if not needed and not rest:
-                    return
-                self.pool.describe((needed or rest)[:_CHUNK])
-                if 0 < len(needed) <= _CHUNK:  # the labels are all described now
-                    with self._lock:
-                        self._refit()
-        except Exception as error:  # whatever it is, labelling can go on without guesses
-            cause = first_line(error).replace(" with --resume", " again")
-            self._problem = f"No guesses can be made, but answers are still saved: {cause}"
-            log.warning("%s", self._problem)
-
-    def _waiting(self) -> tuple[list[int], Sequence[int]]:
-        """The images without features: those labelled or on show, and the next of the others."""
-        waiting = ~self.pool.described & ~self.pool.dropped
+    def _needing_features(self) -> list[int]:
         with self._lock:
-            listed = [
-                self._index_of[path]
-                for path, sample in self.file.samples.items()
-                if self.task and sample.label(self.task.name) and path in self._index_of
-            ]
-            needed = [
-                index for index in dict.fromkeys([*listed, *self.page.indices]) if waiting[index]
-            ]
-        # The blind images come last, as only those that get a label need features.
-        rest = np.flatnonzero(waiting)
-        return needed, rest[np.argsort(rest < self._blind_count, kind="stable")][:_CHUNK].tolist()
+            labelled = [index for index, _, _ in self._labelled()] if self.task else []
+            return list(dict.fromkeys([*labelled, *self.page.indices]))
+
+
+def _is_blind(sample: Sample) -> bool:
+    return sample.picked == "random" or sample.split in HELD_OUT
 
 
 def _fits_in_a_cell(path: str) -> bool:

@@ -94,12 +94,12 @@ class Trainer:
         status, messages = self.status, _Messages(self.status["messages"])
         logging.getLogger("softbio").addHandler(messages)
         progress.display.set(self._follow)
-        self._session.may_compute.clear()
         try:
             from softbio.training.run import train
 
             data, pool = self._session.file.path, self._session.folder
-            train(data, unlabeled=pool, task=task, out=out, **self._options)
+            with self._session.background.paused():
+                train(data, unlabeled=pool, task=task, out=out, **self._options)
             self._report(RunFolder(out), task)
             status["state"] = "done"
         except _Stopped:
@@ -109,7 +109,6 @@ class Trainer:
                 log.exception("The training failed")
             status["error"], status["state"] = first_line(error), "failed"
         finally:
-            self._session.may_compute.set()
             logging.getLogger("softbio").removeHandler(messages)
 
     def _report(self, run: RunFolder, task: str) -> None:

@@ -70,7 +70,7 @@ def create_label_app(
 
     @contextlib.asynccontextmanager
     async def lifespan(_: FastAPI) -> AsyncIterator[None]:
-        with session:
+        with session.background.running():
             yield
             trainer.stop(wait=10)
 
