@@ -49,6 +49,7 @@ export function showTraining(state) {
   if (!done || byId("finished").dataset.run === training.run) return;
 
   byId("finished").dataset.run = training.run;
+  byId("details").open = false;
   const row = ([name, value]) => element("tr", {}, element("th", { scope: "row" }, name), element("td", {}, value));
   byId("scores").replaceChildren(...(training.scores ?? []).map(row));
   notify(byId("warnings"), training.warnings.join("\n"));

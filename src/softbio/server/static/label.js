@@ -10,7 +10,7 @@ let state = null;
 let current = 0; // the tile that keys act on
 let queue = Promise.resolve();
 
-const view = () => (["#review", "#train"].includes(location.hash) ? location.hash : "#label");
+const view = () => (["#review", "#train", "#setup"].includes(location.hash) ? location.hash : "#label");
 const isAge = () => state.task.name === "age";
 const isOpen = (card) => !card.label && !card.skipped;
 const count = (number) => number.toLocaleString("en");
@@ -68,7 +68,7 @@ function showFigures() {
   byId("hint").textContent = state.review
     ? "Your other labels suggest that these may be wrong. Change any that are."
     : state.cards.some((card) => card.guess)
-      ? "Answer the blind ones, correct any wrong guess, then confirm."
+      ? "These guesses are the least sure ones. Correct them, then confirm to save them."
       : "Answer each image. Guesses begin after about two pages.";
   byId("labelled").textContent = `${count(labelled)} of ${count(images)}`;
   byId("counts").textContent = isAge()
@@ -76,7 +76,7 @@ function showFigures() {
     : state.task.choices.map((name) => `${name} ${count(counts[name] ?? 0)}`).join(" · ");
   const written = (value) => (isAge() ? value.toFixed(1) : (100 * value).toFixed(0));
   const unit = isAge() ? " years" : "%";
-  byId("score-name").textContent = isAge() ? "Mean error of the guesses" : "Guesses right";
+  byId("score-name").textContent = isAge() ? "Mean error so far" : "Accuracy so far";
   byId("score").textContent = score ? written(score.value) + unit : "–";
   byId("score-note").textContent = score
     ? `likely ${score.interval.map(written).join(" to ")}${unit}, from ${count(score.n)} blind`
@@ -146,9 +146,9 @@ function updateTile(tile, card) {
   const disputed = state.review && Boolean(card.label) && card.label !== card.guess;
   const classes = { guessed, disputed, saved: Boolean(card.label) && !disputed, skipped: card.skipped };
   for (const [name, on] of Object.entries(classes)) tile.classList.toggle(name, on);
-  let caption = card.blind ? "Blind: no guess" : "Needs an answer";
-  if (guessed) caption = "Guess, not saved";
-  if (card.label) caption = disputed ? `Looks like ${card.guess}` : "✓ Saved";
+  let caption = card.blind ? "Blind" : "To answer";
+  if (guessed) caption = "Guess";
+  if (card.label) caption = disputed ? `${card.guess}?` : "✓ Saved";
   if (card.skipped) caption = "Skipped";
   tile.querySelector(".caption span").textContent = caption;
   for (const choice of tile.querySelectorAll(".choices button")) {
@@ -188,14 +188,14 @@ function markCurrent(index) {
   [...grid.children].forEach((tile, at) => tile.classList.toggle("current", at === index));
 }
 
-function moveTo(index) {
+function moveTo(index, options = {}) {
   const tile = grid.children[index];
   if (!tile) return;
   markCurrent(index);
   if (zoom.open) return openZoom(index);
   // On a touch screen, focusing the age would cover the images with a keyboard.
   const input = matchMedia("(pointer: coarse)").matches ? null : tile.querySelector("input");
-  (input ?? tile).focus();
+  (input ?? tile).focus(options);
 }
 
 async function answer(index, label) {
@@ -263,9 +263,9 @@ function openZoom(index) {
 /** Ask for the other kind of page when the tab no longer matches it. */
 async function followTab() {
   const review = view() === "#review";
-  if (state.task && view() !== "#train" && review !== state.review) await send("page", { review });
+  if (state.task && ["#label", "#review"].includes(view()) && review !== state.review) await send("page", { review });
   render();
-  if (!byId("labelling").hidden) moveTo(current);
+  if (!byId("labelling").hidden) moveTo(current, { preventScroll: true });
 }
 
 function actionFor(event) {
@@ -308,7 +308,10 @@ setup.addEventListener("submit", (event) => {
   event.preventDefault();
   const { kind, task, classes } = setup.elements;
   const form = kind.value === "other" ? { name: task.value, classes: classes.value.split(",") } : { name: kind.value };
-  enqueue(() => send("task", form));
+  enqueue(async () => {
+    await send("task", form);
+    location.hash = "#label";
+  });
 });
 const actions = { confirm: confirmAll, undo, train: () => send("train"), stop: () => send("stop") };
 for (const [id, action] of Object.entries(actions)) {
