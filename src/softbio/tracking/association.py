@@ -24,12 +24,13 @@ from softbio.tracking.tracks import (
 )
 
 RECENT_SECONDS = 0.65  # a track unseen for longer is lost: only a tentative track can rejoin it
-_CONTINUE, _CONTINUE_WEAK = 1.0, 4.0  # evidence needed; a weak detection may be no face at all
-_REJOIN = 2.0
+_CONTINUE, _CONTINUE_WEAK = 2.0, 4.0  # evidence needed; a weak detection may be no face at all
+_REJOIN = 1.0
 _UNDECIDED, _DECIDE_SECONDS = -2.0, 0.8  # above this evidence, wait that long for more
 _CONFIRMING_STRENGTH = 1.0  # summed over sightings: two clear ones, or more that are doubtful
 _FOLLOW_SECONDS = 3.0  # flow drifts off a head that it follows for longer with no sighting
 _MOVED_HEIGHTS, _MOVED_FLOW_PIXELS = 0.03, 1.0  # more than flow errs on a picture that is still
+_JOLT = 4.0  # face heights a second, from one search to the next
 _DRIFT_SECONDS = 5.0  # flow's small errors are forgotten, so that they never add up to a move
 
 A = TypeVar("A")
@@ -57,7 +58,7 @@ class Associator:
         for track, sighting in itertools.product(recent, sightings):
             evidence = place_evidence(track, sighting, time)
             if evidence > 0:
-                colours = colour_evidence(track, sighting.colours)
+                colours = 0 if track.is_picture else colour_evidence(track, sighting.colours, time)
                 # If the face itself was followed, other colours are someone passing in front.
                 evidence += max(colours, -2) if track in intact else colours
                 if evidence > (_CONTINUE if sighting.strength >= 0 else _CONTINUE_WEAK):
@@ -140,6 +141,10 @@ class Associator:
         for (track, centre), head, camera in zip(following, heads, carried, strict=True):
             if head is None:
                 continue
+            # A sudden change of speed means that the points have caught on a passer-by.
+            jolt = math.dist(head.shift - camera, track.velocity * elapsed) / track.height
+            if track.hits > 1 and jolt > _JOLT * elapsed:
+                continue
             track.followed, track.followed_at = centre + head.shift, time
             if head.face_intact and track.seen == self.time:
                 intact.add(track)
@@ -152,16 +157,18 @@ class Associator:
 
 
 def _rejoin_evidence(lost: Track, new: Track) -> float:
+    if lost.is_picture:
+        return place_evidence(lost, new.sighting, new.seen)
     return (
         min(place_evidence(lost, new.sighting, new.seen), 3.5)
-        + max(colour_evidence(lost, new.colours), colour_evidence(lost, new.sighting.colours))
+        + max(colour_evidence(lost, c, new.seen) for c in (new.colours, new.sighting.colours))
         + estimate_evidence(lost.estimates.probabilities, new.estimates.probabilities)
     )
 
 
 def _has_left(track: Track, time: float, size: Size) -> bool:
     """Whether the track was about to leave the frame when it was lost."""
-    x, y = track.coasted(min(time, track.seen + 2))
+    x, y = track.coasted(min(time, track.seen + RECENT_SECONDS))
     return not (0 <= x <= size[1] and 0 <= y <= size[0])
 
 

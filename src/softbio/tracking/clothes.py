@@ -5,13 +5,15 @@ import numpy as np
 
 _SAMPLES = 10  # along each side of the chest
 _QUARTILES = [_SAMPLES**2 // 4, _SAMPLES**2 // 2, _SAMPLES**2 * 3 // 4]
+_BEHIND = 2.0  # a turned face's features lie ahead of its box's middle, and the body behind it
 # Lightness changes with every shadow, and hue hardly does.
 _WEIGHTS = np.array([0.35, 1, 1])
 
 
-def clothing_colours(image: np.ndarray, centre: np.ndarray, height: float) -> np.ndarray | None:
+def clothing_colours(image: np.ndarray, box: np.ndarray, landmarks: np.ndarray) -> np.ndarray | None:
     """The quartiles of L, a and b on the chest below a face, or None if it is out of the frame."""
-    x, y = centre
+    (x, y), height = (box[:2] + box[2:]) / 2, box[3] - box[1]
+    x -= _BEHIND * (landmarks[:, 0].mean() - x)
     left, right = max(0, round(x - 0.55 * height)), round(x + 0.55 * height)
     chest = image[max(0, round(y + 1.0 * height)) : round(y + 2.4 * height), left:right]
     if min(chest.shape[:2]) < max(2, 0.3 * height):

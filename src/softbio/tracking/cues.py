@@ -14,14 +14,17 @@ from softbio.tracking.tracks import LOST_SECONDS, Sighting, Track
 
 # Distances are in face heights, about 23 cm, so that they hold near and far and at any resolution.
 _JITTER = 0.25  # of a box around its head
+_PICTURE_JITTER, _SURE = 0.08, 10.0  # a picture stays exactly where it is
 _WANDER = 0.7  # a second: how fast someone's place grows unsure, whatever they were doing
 _SWERVE = 0.3  # and this part of the way that they were expected to go
 _UNKNOWN_SPEED = 4.0  # a second, until a second sighting; walking is about 6
-_STRANGER_RANGE = 12.0  # another person's face could be anywhere about this near
+_STRANGER_RANGE = 6.0  # people walk in groups, so another's face may well be this near
 _SIZE_JITTER, _SIZE_CHANGE = 0.15, 0.12  # of the log of height; the second is for each second
 _STRANGER_SIZE = 0.5
-_EVEN_COLOURS = 11.0  # the `colour_distance` that is as likely for two people as for one
-_COLOUR_STEP = 2.5
+# The `colour_distance` that is as likely for two people as for one: at once, and after a second or
+# two, in which someone can turn or walk into other light.
+_EVEN_COLOURS, _EVEN_COLOURS_LATER = 13.0, 20.0
+_COLOUR_STEP = 4.0
 _WRONG_GENDER = 0.03  # how often a sure answer from a few looks is wrong
 
 
@@ -29,6 +32,10 @@ def place_evidence(track: Track, sighting: Sighting, time: float) -> float:
     """From where the face is, and how large: the best of the ways that the track may have gone."""
     unseen = min(time - track.seen, LOST_SECONDS)
     height = (track.height + sighting.height) / 2
+    if track.is_picture:
+        offset = math.dist(track.spot, sighting.centre) / height
+        growth = math.log(sighting.height / track.height)
+        return _SURE - (offset**2 + growth**2) / (2 * _PICTURE_JITTER**2)
     speed = math.hypot(*track.velocity) / height
     doubt = _UNKNOWN_SPEED if track.hits == 1 else _WANDER + _SWERVE * speed
     ways = [(track.coasted(track.seen + unseen), _JITTER + doubt * unseen)]
@@ -49,13 +56,14 @@ def place_evidence(track: Track, sighting: Sighting, time: float) -> float:
     return position + math.log(_STRANGER_SIZE / size_spread) - (growth / size_spread) ** 2 / 2
 
 
-def colour_evidence(track: Track, colours: np.ndarray | None) -> float:
+def colour_evidence(track: Track, colours: np.ndarray | None, time: float) -> float:
     known = [c for c in (track.colours, track.sighting.colours) if c is not None]
     if colours is None or not known:
         return 0.0
     distance = min(colour_distance(colours, c) for c in known)
+    even = min(_EVEN_COLOURS + 4 * (time - track.seen), _EVEN_COLOURS_LATER)
     # Many people wear black, so a match proves less than a mismatch does.
-    return min(max((_EVEN_COLOURS - distance) / _COLOUR_STEP, -8), 2.5)
+    return min(max((even - distance) / _COLOUR_STEP, -8), 2.5)
 
 
 def estimate_evidence(first: Probabilities, second: Probabilities) -> float:

@@ -160,7 +160,7 @@ class Tracker:
             height = box[3] - box[1]
             if height >= self._predictor.min_face:
                 strength = (score - threshold) / max(1 - threshold, 1e-6)
-                colours = clothing_colours(image, (box[:2] + box[2:]) / 2, height)
+                colours = clothing_colours(image, box, landmarks)
                 is_new = strength >= 0 and scene.is_new(box)
                 sightings.append(Sighting(box, landmarks, score, strength, colours, is_new))
         return sightings
@@ -197,4 +197,6 @@ class Tracker:
 
 def _moved_box(track: Track, time: float, size: Size) -> np.ndarray:
     shift = track.velocity * min(time - track.seen, RECENT_SECONDS)
-    return np.clip(track.sighting.box + np.tile(shift, 2), 0, size[::-1] * 2)
+    half = (track.sighting.box[2:] - track.centre) * track.height / track.sighting.height
+    centre = track.centre + shift
+    return np.clip([*(centre - half), *(centre + half)], 0, size[::-1] * 2)

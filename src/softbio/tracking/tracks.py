@@ -12,6 +12,7 @@ STAYED_LOST_SECONDS = 300.0  # or this long, for someone who had stayed in one p
 STAY_SECONDS = 2.5  # within `STAY_RADIUS` face heights; a walker covers six in a second
 STAY_RADIUS = 1.0
 _VELOCITY_SECONDS = 0.4  # velocity is smoothed over about one step's bobbing
+_SIZE_SECONDS = 0.25
 _COLOUR_SECONDS = 1.5
 
 
@@ -52,7 +53,8 @@ class Track:
 
     def __post_init__(self) -> None:
         self.first, self.first_seen = self.sighting, self.seen
-        self.tallest = self.sighting.height
+        self.height = self.sighting.height  # smoothed, since a box's size jitters
+        self.tallest = self.height
         self.strength = self.sighting.strength
         self.colours = self.sighting.colours
         self.has_arrived = self.sighting.is_new
@@ -71,10 +73,6 @@ class Track:
         return self.first.centre
 
     @property
-    def height(self) -> float:
-        return self.sighting.height
-
-    @property
     def is_visitor(self) -> bool:
         """A picture on the wall neither comes into view nor moves."""
         return self.confirmed and (self.has_arrived or self.has_moved)
@@ -82,6 +80,11 @@ class Track:
     @property
     def has_stayed(self) -> bool:
         return self.seen - self.spot_since >= STAY_SECONDS
+
+    @property
+    def is_picture(self) -> bool:
+        """Whether it has been there for a while and has shown no sign of life."""
+        return self.seen - self.first_seen >= 1 and not (self.has_arrived or self.has_moved)
 
     def coasted(self, time: float) -> np.ndarray:
         """Where the face would be at `time`, had it kept its velocity."""
@@ -102,7 +105,9 @@ class Track:
         self.sighting, self.seen, self.hits = sighting, time, self.hits + 1
         self.place = self.followed = sighting.centre
         self.followed_at = time
-        self.tallest = max(self.tallest, sighting.height)
+        weight = max(1 / self.hits, 1 - math.exp(-elapsed / _SIZE_SECONDS))
+        self.height += weight * (sighting.height - self.height)
+        self.tallest = max(self.tallest, self.height) if self.hits > 2 else self.height
         self.strength += max(sighting.strength, 0)
 
     def absorb(self, other: "Track") -> None:
