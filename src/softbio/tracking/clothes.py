@@ -13,7 +13,7 @@ _WEIGHTS = np.array([0.35, 1, 1])
 def clothing_colours(image: np.ndarray, box: np.ndarray, landmarks: np.ndarray) -> np.ndarray | None:
     """The quartiles of L, a and b on the chest below a face, or None if it is out of the frame."""
     (x, y), height = (box[:2] + box[2:]) / 2, box[3] - box[1]
-    x -= _BEHIND * (landmarks[:, 0].mean() - x)
+    x -= _BEHIND * (sum(landmarks[:, 0].tolist()) / len(landmarks) - x)
     left, right = max(0, round(x - 0.55 * height)), round(x + 0.55 * height)
     chest = image[max(0, round(y + 1.0 * height)) : round(y + 2.4 * height), left:right]
     if min(chest.shape[:2]) < max(2, 0.3 * height):

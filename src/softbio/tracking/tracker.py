@@ -19,7 +19,7 @@ from softbio.tracking.tracks import LOST_SECONDS, Sighting, Track
 # Seconds between searches while anything moves, and while a face is new or fast.
 CALM_INTERVAL, BUSY_INTERVAL = 0.2, 0.1
 _EARLY = 0.022  # a frame this early will do: at 25 a second, the third is 0.02 s late
-_FAST = 5.0  # face heights a second: one in a calm interval
+_FAST = 12.0  # face heights a second: a run, or a walk close to the camera
 _WEAK = 0.6  # of the detector's threshold: such a detection can continue a track, not start one
 _CLEAR = 0.5  # the `Sighting.strength` at which a face in the very first frame is shown
 
@@ -128,7 +128,7 @@ class Tracker:
 
     def _interval(self) -> float:
         busy = any(
-            (not track.confirmed and track.hits < 4)
+            (track.hits == 1 and track.strength >= _CLEAR)
             or math.hypot(*track.velocity) > _FAST * track.height
             for track in self._associator.in_sight()
         )

@@ -1,5 +1,6 @@
 """One person, followed through a video. All of it is in memory, and goes when the track ends."""
 
+import functools
 import math
 from dataclasses import dataclass, field
 
@@ -27,11 +28,11 @@ class Sighting:
     colours: np.ndarray | None = None  # see `clothing_colours`
     is_new: bool = False  # see `Scene.is_new`
 
-    @property
+    @functools.cached_property
     def centre(self) -> np.ndarray:
         return (self.box[:2] + self.box[2:]) / 2
 
-    @property
+    @functools.cached_property
     def height(self) -> float:
         return float(self.box[3] - self.box[1])
 
