@@ -12,10 +12,15 @@ import numpy as np
 from softbio.core.tasks import AGE_BANDS, band_probabilities
 
 # How strongly the correction is held to no change. Inverting the matrix outright amplifies its
-# noise; 0.03 to 0.1 did best on crowds drawn from held-out FairFace training faces.
-_RIDGE = 0.05
+# noise; 0.01 to 0.03 did best on crowds drawn from held-out FairFace training faces.
+_RIDGE = 0.02
 # Each band starts with this many faces judged perfectly, so one with few labels is barely changed.
 _PSEUDO_FACES = 1
+# [band, band]: any model confuses a band with its neighbours, about this much.
+_BANDS = np.arange(len(AGE_BANDS))
+_BLUR = np.exp(-((_BANDS[:, None] - _BANDS) ** 2) / 2)
+_BLUR /= _BLUR.sum(axis=1, keepdims=True)
+_OVERLAP = _BLUR @ _BLUR.T
 
 
 def age_confusion(predicted: np.ndarray, labels: np.ndarray) -> list[list[float]]:
@@ -41,6 +46,27 @@ def corrected_bands(years: np.ndarray, confusion: Sequence[Sequence[float]] | No
     if confusion is None:
         return bands
     return _correction(tuple(map(tuple, confusion))) @ bands
+
+
+def band_counts(sums: np.ndarray, genders: np.ndarray) -> np.ndarray:
+    """People by gender and band, from summed `corrected_bands` and each gender's count.
+
+    Undoing a blur overshoots, below zero in empty bands. This finds the counts, none negative,
+    that look most like `sums` once both are blurred again.
+    """
+    bands = sums.sum(axis=0)
+    target = _OVERLAP @ bands
+    while (bands < 0).any():
+        kept = bands > 0
+        bands = np.zeros(len(bands))
+        bands[kept] = np.linalg.solve(_OVERLAP[kept][:, kept], target[kept])
+    bands *= genders.sum() / bands.sum()
+    counts = (sums @ _BLUR).clip(min=1e-6)
+    for _ in range(4):  # raking: scale to each margin in turn
+        counts *= (genders / counts.sum(axis=1))[:, None]
+        counts *= bands / counts.sum(axis=0)
+        counts += 1e-9
+    return counts
 
 
 @functools.lru_cache(maxsize=8)

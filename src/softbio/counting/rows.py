@@ -6,6 +6,7 @@ from typing import Any
 import numpy as np
 
 from softbio.core.tasks import GENDER
+from softbio.counting.ages import band_counts
 from softbio.counting.shares import female_share
 from softbio.counting.totals import BAND_NAMES, Totals
 
@@ -79,8 +80,7 @@ def _estimates(totals: Totals, expected_share: float) -> Row:
         row["female"] = round(float(genders[0]), 1)
         row["male"] = round(totals.faces - row["female"], 1)
     if totals.ages.any():
-        ages = totals.ages.clip(min=1e-9)
-        ages *= (genders / ages.sum(axis=1))[:, None]  # each gender's bands add up to its count
+        ages = band_counts(totals.ages, genders)
         row |= zip(AGE_COLUMNS, ages.sum(axis=0).round(1).tolist(), strict=True)
         if judged:
             row |= zip(GENDER_AGE_COLUMNS, ages.round(1).ravel().tolist(), strict=True)

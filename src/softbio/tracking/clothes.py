@@ -10,7 +10,9 @@ _BEHIND = 2.0  # a turned face's features lie ahead of its box's middle, and the
 _WEIGHTS = np.array([0.35, 1, 1])
 
 
-def clothing_colours(image: np.ndarray, box: np.ndarray, landmarks: np.ndarray) -> np.ndarray | None:
+def clothing_colours(
+    image: np.ndarray, box: np.ndarray, landmarks: np.ndarray
+) -> np.ndarray | None:
     """The quartiles of L, a and b on the chest below a face, or None if it is out of the frame."""
     (x, y), height = (box[:2] + box[2:]) / 2, box[3] - box[1]
     x -= _BEHIND * (sum(landmarks[:, 0].tolist()) / len(landmarks) - x)
