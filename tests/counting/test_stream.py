@@ -11,9 +11,9 @@ from softbio.counting import stream
 
 @pytest.fixture(scope="module")
 def walkers(portrait):
-    """Nine seconds: one face crosses, nobody, then two stand still."""
-    crossing = [scene(portrait, [(10 + 10 * n, 60)]) for n in range(30)]
-    return crossing + [scene(portrait, [])] * 30 + [scene(portrait, [(20, 60), (300, 60)])] * 30
+    """Nine seconds: one face crosses and leaves, nobody, then two stand still."""
+    crossing = [scene(portrait, [(10 + 10 * n, 60)]) for n in range(50)]
+    return crossing + [scene(portrait, [])] * 10 + [scene(portrait, [(20, 60), (300, 60)])] * 30
 
 
 def test_tracks_and_annotated_video(cli, walkers, tmp_path):
@@ -21,8 +21,8 @@ def test_tracks_and_annotated_video(cli, walkers, tmp_path):
     rows = [row for row in table(done.out) if row["status"] == "ok"]
     assert {row["track"] for row in rows} == {"1", "2", "3"}
     first = [row for row in rows if row["track"] == "1"]
-    assert np.diff([int(row["x"]) for row in first[4:]]) == pytest.approx(10, abs=5)
-    assert np.abs(np.diff([float(row["age"]) for row in first[6:]])).max() < 1.5
+    assert np.diff([int(row["x"]) for row in first[4:30]]) == pytest.approx(10, abs=5)
+    assert np.abs(np.diff([float(row["age"]) for row in first[6:30]])).max() < 1.5
     with av.open(str(tmp_path / "out/in.mp4.softbio.mp4")) as written:
         assert written.streams.video[0].codec_context.name == "h264"
         assert [f.time for f in written.decode(video=0)] == pytest.approx(np.arange(90) / 10)

@@ -58,7 +58,10 @@ def count(
         raise SoftbioError("--crops is for pictures; leave it out for video")
     if not predictor.crops:
         predictor.detector  # noqa: B018 (a model that cannot be aligned fails before any output)
-    videos = {path: Video(path, predictor.threads, wait=True, ca_file=ca_file) for path in paths}
+    videos = {
+        path: Video(path, predictor.threads, wait=True, ca_file=ca_file, every_frame=False)
+        for path in paths
+    }
     files = [_count_photos(name, photos, predictor) for name, photos in photo_sets.items()]
     cameras: list[Generator[Window, None, None]] = []
     for path, video in videos.items():

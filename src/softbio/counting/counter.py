@@ -23,15 +23,26 @@ _ENOUGH_TO_WARN = 10  # faces or frames
 
 @dataclass(frozen=True)
 class Window:
-    """The totals of one stretch of video, or of a set of photos."""
+    """The totals of one stretch of video, or of a set of photos.
+
+    Attributes:
+        source: The file, folder or camera, without any login.
+        totals: Plain sums, which can be added to another window's with `+`.
+        start: Seconds from the start of the video; None for photos.
+        end: Likewise.
+        time: When the window begins, if the source has a clock.
+        unreadable: The photos that could not be read, or 1 for a video that broke off.
+        photos: The photos that were read.
+        live: Whether the source is a camera or a stream.
+    """
 
     source: str
     totals: Totals
-    start: float | None = None  # seconds from the start of the video; None for photos
+    start: float | None = None
     end: float | None = None
-    time: datetime | None = None  # when the window begins, if the source has a clock
-    unreadable: int = 0  # photos, or 1 for a video that could not be read to its end
-    photos: int = 0  # those that were read
+    time: datetime | None = None
+    unreadable: int = 0
+    photos: int = 0
     live: bool = False
     expected_share: float = field(default=0.5, repr=False)
 
@@ -44,7 +55,11 @@ class Window:
         return round(self.totals.too_small)
 
     def row(self) -> Row:
-        """The figures that `softbio count` writes, by column. What is not known is None."""
+        """The figures that `softbio count` writes.
+
+        Returns:
+            A value for each column. What is not known is None.
+        """
         row = totals_row(
             self.totals, self.source, self.time, self.start, self.end,
             expected_share=self.expected_share,

@@ -10,7 +10,7 @@ from pathlib import Path
 
 from softbio.core.errors import SoftbioError
 from softbio.core.files import check_suffix, write_text
-from softbio.core.tables import protect, unprotect
+from softbio.core.tables import protect
 from softbio.counting.counter import Window
 from softbio.counting.rows import Row
 
@@ -40,12 +40,15 @@ class TotalsFile:
 
     def add(self, window: Window) -> None:
         row = window.row()
-        if not window.live and window.source in self._earlier_sources:
+        if _is_csv(self._path):
+            row = {name: protect(cell) for name, cell in row.items()}
+        source = row["source"]
+        if not window.live and source in self._earlier_sources:
             if row["faces"] is None:  # a recording that can no longer be read keeps its rows
                 return
-            self._earlier_sources.remove(window.source)
+            self._earlier_sources.remove(source)
             stored, rows = read_totals(self._path)
-            self._rewrite(stored, [old for old in rows if old.get("source") != window.source])
+            self._rewrite(stored, [old for old in rows if old.get("source") != source])
         # The header is read each time, since the file may have been moved away or edited.
         header = self._stored_header() if _is_csv(self._path) else self._header
         if not set(self._header) <= set(header):
@@ -64,7 +67,7 @@ class TotalsFile:
         if not _is_csv(self._path):
             return json.dumps(row) + "\n"
         cells = [row.get(name) for name in header] + row.get(None, [])  # type: ignore[call-overload]
-        csv.writer(line := io.StringIO(), lineterminator="\n").writerow(map(protect, cells))
+        csv.writer(line := io.StringIO(), lineterminator="\n").writerow(cells)
         return line.getvalue()
 
     def _rewrite(self, header: list[str], rows: list[Row]) -> None:
@@ -88,14 +91,14 @@ class TotalsFile:
 
 
 def read_totals(path: Path) -> tuple[list[str], list[Row]]:
-    """The header and rows of a file of totals. A CSV file's cells stay text."""
+    """The header and rows of a file of totals. A CSV file's cells stay as they are written."""
     text = _read_text(path)
     if not text.strip():
         return [], []
     if _is_csv(path):
         table = csv.DictReader(io.StringIO(text, newline=""), delimiter=_delimiter(text))
         try:
-            rows = [{name: _unprotect(cell) for name, cell in row.items()} for row in table]
+            rows = list(table)
         except csv.Error:
             rows = []
         header = list(table.fieldnames or []) if rows or table.line_num == 1 else []
@@ -133,7 +136,3 @@ def _is_csv(path: Path) -> bool:
 
 def _delimiter(text: str) -> str:
     return max(",;\t", key=text.partition("\n")[0].count)
-
-
-def _unprotect(cell: object) -> object:
-    return unprotect(cell) if isinstance(cell, str) else cell

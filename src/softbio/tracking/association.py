@@ -26,6 +26,7 @@ from softbio.tracking.tracks import (
 RECENT_SECONDS = 0.65  # a track unseen for longer is lost: only a tentative track can rejoin it
 _CONTINUE, _CONTINUE_WEAK = 2.0, 4.0  # evidence needed; a weak detection may be no face at all
 _REJOIN = 1.0
+_ANY_PLACE, _BUSY_PLACE = 3.5, 1.0  # the most that being in the right place counts for
 _UNDECIDED, _DECIDE_SECONDS = -2.0, 0.8  # above this evidence, wait that long for more
 _CONFIRMING_STRENGTH = 1.0  # summed over sightings: two clear ones, or more that are doubtful
 _FOLLOW_SECONDS = 3.0  # flow drifts off a head that it follows for longer with no sighting
@@ -74,7 +75,7 @@ class Associator:
         """Nothing has changed since the last update, so whoever was in sight still is."""
         for track in self.in_sight():
             track.seen = track.followed_at = time
-            track.velocity = np.zeros(2)
+            track.velocity = track.pan = np.zeros(2)
         self.time = time
 
     def confirm(self) -> None:
@@ -96,6 +97,13 @@ class Associator:
             waiting = track in undecided and self.time - track.first_seen < _DECIDE_SECONDS
             needed = _CONFIRMING_STRENGTH / (3 if self._sparse else 1)
             track.confirmed = track.strength >= needed and not waiting
+
+    def restart(self, track: Track) -> Track:
+        """The face on `track` is someone else's: give it a tentative track, and lose the old one."""
+        successor = Track(track.sighting, self.time, has_moved=True)
+        track.seen, track.followed = self.time - RECENT_SECONDS, None
+        self.tracks.append(successor)
+        return successor
 
     def number(self, track: Track) -> None:
         track.number = track.number or next(self._numbers)
@@ -128,7 +136,8 @@ class Associator:
             and self.time - track.seen < _FOLLOW_SECONDS
         ]
         for track in self.tracks:
-            track.place, track.spot = flow.carry(track.place), flow.carry(track.spot)
+            place, track.spot = flow.carry(track.place), flow.carry(track.spot)
+            track.pan, track.place = (place - track.place) / elapsed, place
             if track.followed is not None:
                 track.followed = flow.carry(track.followed)
         if not following:
@@ -159,10 +168,12 @@ class Associator:
 def _rejoin_evidence(lost: Track, new: Track) -> float:
     if lost.is_picture:
         return place_evidence(lost, new.sighting, new.seen)
+    # Where one person has stood, as at a till, the next will stand too.
+    most = _BUSY_PLACE if lost.has_stayed else _ANY_PLACE
     return (
-        min(place_evidence(lost, new.sighting, new.seen), 3.5)
+        min(place_evidence(lost, new.sighting, new.seen), most)
         + max(colour_evidence(lost, c, new.seen) for c in (new.colours, new.sighting.colours))
-        + estimate_evidence(lost.estimates.probabilities, new.estimates.probabilities)
+        + estimate_evidence(lost.estimates, new.estimates)
     )
 
 

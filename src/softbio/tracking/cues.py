@@ -8,8 +8,8 @@ import math
 import numpy as np
 
 from softbio.core.tasks import YEARS
-from softbio.runtime.model import Probabilities
 from softbio.tracking.clothes import colour_distance
+from softbio.tracking.estimates import Estimates
 from softbio.tracking.tracks import LOST_SECONDS, Sighting, Track
 
 # Distances are in face heights, about 23 cm, so that they hold near and far and at any resolution.
@@ -25,7 +25,8 @@ _STRANGER_SIZE = 0.5
 # two, in which someone can turn or walk into other light.
 _EVEN_COLOURS, _EVEN_COLOURS_LATER = 13.0, 20.0
 _COLOUR_STEP = 4.0
-_WRONG_GENDER = 0.03  # how often a sure answer from a few looks is wrong
+# How often a sure answer on gender is wrong: from poor looks, and from a clear one.
+_WRONG_GENDER, _WRONG_GENDER_CLEAR = 0.03, 0.003
 
 
 def place_evidence(track: Track, sighting: Sighting, time: float) -> float:
@@ -66,12 +67,13 @@ def colour_evidence(track: Track, colours: np.ndarray | None, time: float) -> fl
     return min(max((even - distance) / _COLOUR_STEP, -8), 2.5)
 
 
-def estimate_evidence(first: Probabilities, second: Probabilities) -> float:
+def estimate_evidence(one: Estimates, other: Estimates) -> float:
     """From the running estimates of gender and age."""
-    evidence = 0.0
+    first, second, evidence = one.probabilities, other.probabilities, 0.0
     if "gender" in first and "gender" in second:
         agreement = float(first["gender"] @ second["gender"])
-        evidence += math.log(2 * (_WRONG_GENDER + (1 - 2 * _WRONG_GENDER) * agreement))
+        wrong = _WRONG_GENDER_CLEAR if one.is_clear and other.is_clear else _WRONG_GENDER
+        evidence += math.log(2 * (wrong + (1 - 2 * wrong) * agreement))
     if "age" in first and "age" in second:
         ages = [float(p["age"] @ YEARS) + 10 for p in (first, second)]  # errors grow with age
         evidence += max(0.5 - (math.log(ages[0] / ages[1]) / 0.25) ** 2 / 2, -2)

@@ -11,6 +11,7 @@ from softbio.runtime.model import Probabilities
 _FIRST_LOOKS = 3  # every sighting is judged until there are this many
 _LOOK_AGAIN_SECONDS = 1.0
 _CLEARER = 1.3  # a sighting this many times clearer than the best so far is judged at once
+_CLEAR_VIEW = 0.4  # a frontal face of 50 px
 _ENOUGH_PIXELS = 96  # the models gain nothing from a taller face
 
 
@@ -22,6 +23,13 @@ class Estimates:
     best_view: float = 0
     looked_at: float = -math.inf
 
+    @classmethod
+    def of_look(
+        cls, probabilities: Probabilities, view: float, crop: np.ndarray, time: float
+    ) -> "Estimates":
+        """The model's answers for one aligned `crop`, whose `view_quality` is `view`."""
+        return cls(probabilities, 1, view**2 * _sharpness(crop), view, time)
+
     def wants(self, view: float, time: float) -> bool:
         """Whether a sighting with this `view_quality` is worth the model's time."""
         return (
@@ -30,10 +38,9 @@ class Estimates:
             or time - self.looked_at >= _LOOK_AGAIN_SECONDS
         )
 
-    def add_look(
-        self, probabilities: Probabilities, view: float, crop: np.ndarray, time: float
-    ) -> None:
-        self.merge(Estimates(probabilities, 1, view**2 * _sharpness(crop), view, time))
+    @property
+    def is_clear(self) -> bool:
+        return self.best_view >= _CLEAR_VIEW
 
     def merge(self, other: "Estimates") -> None:
         self.looks += other.looks

@@ -1,6 +1,6 @@
 """What moved between frames: anything at all, the camera, and each head."""
 
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import cv2
 import numpy as np
@@ -10,10 +10,13 @@ from softbio.media.frames import Frame
 _CHANGED_LEVELS = 12  # grey levels; sensor noise and compression stay below it in a thumbnail
 _CHANGED_PIXELS = 3  # of a thumbnail; the smallest person who can be counted covers dozens
 _BACKGROUND_RATE = 4  # grey levels a second: daylight is followed, and a passer-by leaves no mark
-_CAMERA_CHANGE = 0.2  # less of the picture than this changes only if the camera holds still
 
 FLOW_SIDE = 640  # the long side of the pictures that flow is measured on
-_WINDOW = (9, 9)
+# Each level doubles the reach. A head's move is guessed beforehand, and the camera's is not.
+_FOR_HEADS = {"winSize": (9, 9), "maxLevel": 3, "flags": cv2.OPTFLOW_USE_INITIAL_FLOW}
+_FOR_CAMERA = _FOR_HEADS | {"winSize": (15, 15), "maxLevel": 5}
+_PATCH_CHANGE = 20  # mean grey levels; more, and something else is there now
+_STILL = 0.15  # pixels; flow errs this much on a fixed camera
 _ROUND_TRIP = 1.0  # pixels; a point followed there and back must return this near
 # Points to follow, in face heights from the face's centre.
 _FACE_POINTS = np.array([(x, y) for y in (-0.25, 0, 0.25) for x in (-0.18, 0, 0.18)])
@@ -27,17 +30,15 @@ class Scene:
 
     def __init__(self, frame: Frame) -> None:
         self.size = frame.size
-        self.changed_share = 0.0
+        self.changed = False  # in the latest frame, since the one that was last searched
         self._searched = self._latest = frame.luma()
         self._background = self._latest.astype(np.float32)
         self._time = frame.time
 
-    def has_changed(self, frame: Frame) -> bool:
-        """Whether `frame` differs from the one that was last searched."""
+    def look(self, frame: Frame) -> None:
         self._latest = frame.luma()
         changed = np.count_nonzero(cv2.absdiff(self._latest, self._searched) > _CHANGED_LEVELS)
-        self.changed_share = changed / self._latest.size
-        return bool(changed >= _CHANGED_PIXELS)
+        self.changed = bool(changed >= _CHANGED_PIXELS)
 
     def mark_searched(self, time: float) -> None:
         """The background moves toward what was in view until now: a running median."""
@@ -63,11 +64,9 @@ class HeadShift(NamedTuple):
 class Flow:
     """Sparse optical flow from one grey picture to the next, in pixels of the full frame."""
 
-    def __init__(
-        self, before: np.ndarray, after: np.ndarray, scale: float, changed_share: float
-    ) -> None:
+    def __init__(self, before: np.ndarray, after: np.ndarray, scale: float) -> None:
         self._before, self._after, self.scale = before, after, scale
-        self._camera = self._camera_motion() if changed_share > _CAMERA_CHANGE else None
+        self._camera = self._camera_motion()
 
     def carry(self, points: np.ndarray) -> np.ndarray:
         """Where the camera's own motion takes `points`, [..., 2]."""
@@ -80,42 +79,49 @@ class Flow:
     ) -> list[HeadShift | None]:
         """How far each head and chest moved, given a guess, or None if it could not be followed."""
         points = centres[:, None] + heights[:, None, None] * _BODY_POINTS
-        ends, valid = self._follow(points, points + guesses[:, None])
-        results: list[HeadShift | None] = []
-        for shifts, usable, height in zip(ends - points, valid, heights, strict=True):
-            on_face = usable[: len(_FACE_POINTS)]
-            intact = on_face.sum() >= len(_FACE_POINTS) - 2
-            chosen = shifts[: len(_FACE_POINTS)][on_face] if intact else shifts[usable]
-            if len(chosen) < len(_BODY_POINTS) / 3:
-                results.append(None)
-                continue
-            shift = np.median(chosen, axis=0)
-            agreeing = np.abs(chosen - shift).max(axis=1) < 0.15 * height
-            results.append(HeadShift(shift, intact) if agreeing.mean() > 0.6 else None)
-        return results
+        ends, valid = self._follow(
+            points, np.broadcast_to(guesses[:, None], points.shape), _FOR_HEADS
+        )
+        return list(map(self._head_shift, ends - points, valid, heights))
 
-    def _follow(self, points: np.ndarray, guesses: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-        """Lucas-Kanade, checked by following each point back again."""
-        starts, ends = (
+    def _head_shift(self, shifts: np.ndarray, valid: np.ndarray, height: float) -> HeadShift | None:
+        """What the face's points agree on, or failing that, what the face's and chest's do."""
+        on_face = valid & (np.arange(len(valid)) < len(_FACE_POINTS))
+        for chosen, needed, tolerance, intact in (
+            (shifts[on_face], len(_FACE_POINTS) - 2, 0.04, True),
+            (shifts[valid], len(_BODY_POINTS) // 3, 0.15, False),
+        ):
+            if len(chosen) >= needed:
+                shift = np.median(chosen, axis=0)
+                near = np.abs(chosen - shift).max(axis=1) < max(tolerance * height, 1 / self.scale)
+                if near.sum() >= max(needed, len(chosen) / 2):
+                    return HeadShift(shift, intact)
+        return None
+
+    def _follow(
+        self, points: np.ndarray, guesses: np.ndarray, options: dict[str, Any]
+    ) -> tuple[np.ndarray, np.ndarray]:
+        """Lucas-Kanade. A point is valid if it looks the same after, and can be followed back."""
+        starts, shifts = (
             (p.reshape(-1, 2) * self.scale).astype(np.float32) for p in (points, guesses)
         )
-        options = {"winSize": _WINDOW, "maxLevel": 3, "flags": cv2.OPTFLOW_USE_INITIAL_FLOW}
-        ends, there, _ = cv2.calcOpticalFlowPyrLK(
-            self._before, self._after, starts, ends, **options
+        ends, there, change = cv2.calcOpticalFlowPyrLK(
+            self._before, self._after, starts, starts + shifts, **options
         )
-        guessed_back = ends - (guesses - points).reshape(-1, 2).astype(np.float32) * self.scale
         returns, back, _ = cv2.calcOpticalFlowPyrLK(
-            self._after, self._before, ends, guessed_back, **options
+            self._after, self._before, ends, ends - shifts, **options
         )
-        valid = (there & back).ravel() & (np.abs(returns - starts).max(axis=1) < _ROUND_TRIP)
-        return ends.reshape(points.shape) / self.scale, valid.reshape(points.shape[:-1]) > 0
+        valid = ((there & back > 0) & (change < _PATCH_CHANGE)).ravel()
+        valid &= np.abs(returns - starts).max(axis=1) < _ROUND_TRIP
+        return ends.reshape(points.shape) / self.scale, valid.reshape(points.shape[:-1])
 
     def _camera_motion(self) -> np.ndarray | None:
-        """The turn, zoom and shift that a good part of the whole picture shares."""
+        """The turn, zoom and shift that a good part of the whole picture shares, if any."""
         points = _CAMERA_POINTS * self._before.shape[::-1] / self.scale
-        ends, valid = self._follow(points, points)
+        ends, valid = self._follow(points, np.zeros_like(points), _FOR_CAMERA)
         enough = len(points) / 4
-        if valid.sum() < enough:
+        moved = np.abs(ends - points).max(axis=1) * self.scale > _STILL
+        if valid.sum() < enough or moved[valid].mean() < 0.6:
             return None
         matrix, inliers = cv2.estimateAffinePartial2D(
             points[valid], ends[valid], ransacReprojThreshold=1.5 / self.scale

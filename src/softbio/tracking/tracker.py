@@ -12,7 +12,8 @@ from softbio.media.frames import Frame, Size
 from softbio.media.images import ImageSource
 from softbio.tracking.association import RECENT_SECONDS, Associator
 from softbio.tracking.clothes import clothing_colours
-from softbio.tracking.estimates import view_quality
+from softbio.tracking.cues import estimate_evidence
+from softbio.tracking.estimates import Estimates, view_quality
 from softbio.tracking.motion import FLOW_SIDE, Flow, Scene
 from softbio.tracking.tracks import LOST_SECONDS, Sighting, Track
 
@@ -21,6 +22,7 @@ CALM_INTERVAL, BUSY_INTERVAL = 0.2, 0.1
 _EARLY = 0.022  # a frame this early will do: at 25 a second, the third is 0.02 s late
 _FAST = 12.0  # face heights a second: a run, or a walk close to the camera
 _WEAK = 0.6  # of the detector's threshold: such a detection can continue a track, not start one
+_SOMEONE_ELSE = -2.5  # evidence: a clear look that flatly contradicts a track's estimates
 _CLEAR = 0.5  # the `Sighting.strength` at which a face in the very first frame is shown
 
 
@@ -101,7 +103,8 @@ class Tracker:
         if frame.time - self._associator.time < self._interval() - _EARLY:
             return None
         unripe = any(not t.confirmed and t.hits < 4 for t in self._associator.in_sight())
-        if self._scene.has_changed(frame) or unripe or ended:
+        self._scene.look(frame)
+        if self._scene.changed or unripe or ended:
             self._search(frame, self._scene)
         else:
             self._associator.hold(frame.time)
@@ -129,7 +132,7 @@ class Tracker:
     def _interval(self) -> float:
         busy = any(
             (track.hits == 1 and track.strength >= _CLEAR)
-            or math.hypot(*track.velocity) > _FAST * track.height
+            or math.hypot(*track.velocity) + 2 * math.hypot(*track.pan) > _FAST * track.height
             for track in self._associator.in_sight()
         )
         return max(self.min_interval, BUSY_INTERVAL if busy else CALM_INTERVAL)
@@ -141,12 +144,12 @@ class Tracker:
         flow = None
         if before is not None and self.tracks:
             scale = self._grey.shape[1] / frame.size[1]
-            flow = Flow(before, self._grey, scale, scene.changed_share)
+            flow = Flow(before, self._grey, scale)
         self._associator.update(self._sightings, frame.time, flow)
         self._judge(frame)
         self._associator.confirm()
         for track in self._associator.in_sight():
-            if track.is_visitor or (track.confirmed and not scene.changed_share):
+            if track.is_visitor or (track.confirmed and not scene.changed):
                 self._associator.number(track)
         self._described = None
 
@@ -179,7 +182,11 @@ class Tracker:
         answers = self._predictor.classify([crop for _, _, crop in looks])
         for index, (track, view, crop) in enumerate(looks):
             probabilities = {task: batch[index] for task, batch in answers.items()}
-            track.estimates.add_look(probabilities, view, crop, frame.time)
+            look = Estimates.of_look(probabilities, view, crop, frame.time)
+            trusted = track.confirmed and track.estimates.is_clear and look.is_clear
+            if trusted and estimate_evidence(track.estimates, look) < _SOMEONE_ELSE:
+                track = self._associator.restart(track)
+            track.estimates.merge(look)
 
     def _describe(self) -> list[tuple[Track, Face]]:
         tracks = [track for track in self._associator.in_sight() if track.number]
@@ -196,7 +203,7 @@ class Tracker:
 
 
 def _moved_box(track: Track, time: float, size: Size) -> np.ndarray:
-    shift = track.velocity * min(time - track.seen, RECENT_SECONDS)
+    shift = (track.velocity + track.pan) * min(time - track.seen, RECENT_SECONDS)
     half = (track.sighting.box[2:] - track.centre) * track.height / track.sighting.height
     centre = track.centre + shift
     return np.clip([*(centre - half), *(centre + half)], 0, size[::-1] * 2)

@@ -46,6 +46,7 @@ class Track:
     hits: int = 1
     # Pixels a second, apart from the camera's motion.
     velocity: np.ndarray = field(default_factory=lambda: np.zeros(2))
+    pan: np.ndarray = field(default_factory=lambda: np.zeros(2))  # and what the camera adds
     estimates: Estimates = field(default_factory=Estimates)
     has_moved: bool = False
     # Where optical flow has taken the head since it was last seen; None once flow has lost it.
@@ -114,7 +115,7 @@ class Track:
     def absorb(self, other: "Track") -> None:
         """Carry on as `other`, a new track that has turned out to be the same person."""
         self.observe(other.sighting, other.seen)
-        self.velocity = other.velocity
+        self.velocity, self.pan = other.velocity, other.pan
         self.tallest = max(self.tallest, other.tallest)
         self.has_moved |= other.has_moved
         self.estimates.merge(other.estimates)
