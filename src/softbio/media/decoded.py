@@ -7,7 +7,8 @@ import av
 import numpy as np
 from av.video.reformatter import VideoReformatter
 
-from softbio.media.frames import resized, thumbnail
+from softbio.media.frames import thumbnail
+from softbio.media.geometry import resize
 from softbio.media.orientation import Orientation, Size
 
 _PLANAR_420 = ("yuv420p", "yuvj420p")
@@ -44,7 +45,7 @@ class DecodedPicture:
         frame, (height, width) = self.frame, self.orientation.turned(size)
         if width < frame.width and frame.format.name in _PLANAR_420:
             frame = _shrunk(frame, height + height % 2, width + width % 2)
-        return self.orientation.upright(resized(_converted(frame, "rgb24"), (height, width)))
+        return self.orientation.upright(resize(_converted(frame, "rgb24"), height, width))
 
     def grey(self, size: Size) -> np.ndarray:
         if self.frame.format.name in _LUMA_FIRST:
@@ -64,7 +65,7 @@ def _shrunk(frame: av.VideoFrame, height: int, width: int) -> av.VideoFrame:
     small = av.VideoFrame(width, height, frame.format.name)
     small.colorspace, small.color_range = frame.colorspace, frame.color_range
     for source, target in zip(frame.planes, small.planes, strict=True):
-        _view(target)[:] = resized(_view(source), (target.height, target.width))
+        _view(target)[:] = resize(_view(source), target.height, target.width)
     return small
 
 

@@ -8,6 +8,7 @@ from typing import Protocol
 import cv2
 import numpy as np
 
+from softbio.media.geometry import resize
 from softbio.media.orientation import Size
 
 
@@ -85,7 +86,7 @@ class ArrayPicture:
         return self.pixels.shape[0], self.pixels.shape[1]
 
     def rgb(self, size: Size) -> np.ndarray:
-        pixels = resized(self.pixels, size)
+        pixels = resize(self.pixels, *size)
         return cv2.cvtColor(pixels, cv2.COLOR_BGR2RGB) if self.bgr else pixels
 
     def grey(self, size: Size) -> np.ndarray:
@@ -93,15 +94,7 @@ class ArrayPicture:
         return cv2.cvtColor(thumbnail(self.pixels, size), conversion)
 
 
-def resized(pixels: np.ndarray, size: Size) -> np.ndarray:
-    """Halve, then interpolate: nearly OpenCV's area filter, in a fraction of its time."""
-    height, width = size
-    while pixels.shape[0] >= 2 * height and pixels.shape[1] >= 2 * width:
-        pixels = cv2.resize(pixels, (pixels.shape[1] // 2, pixels.shape[0] // 2))
-    return pixels if pixels.shape[:2] == size else cv2.resize(pixels, (width, height))
-
-
 def thumbnail(pixels: np.ndarray, size: Size) -> np.ndarray:
     """Each pixel is the mean of 16 samples, which calms sensor noise without reading the rest."""
     height, width = size
-    return resized(cv2.resize(pixels, (2 * width, 2 * height)), size)
+    return resize(cv2.resize(pixels, (2 * width, 2 * height)), height, width)

@@ -52,7 +52,7 @@ def load_reduced(source: ImageSource, min_side: int | None) -> tuple[np.ndarray,
     """
     if isinstance(source, np.ndarray):
         return _with_size(to_rgb(source))
-    opened = source if isinstance(source, Image.Image) else _encoded(source)
+    opened = source if isinstance(source, Image.Image) else encoded(source)
     try:
         if isinstance(opened, Image.Image):
             return _with_size(_from_pillow(opened))
@@ -77,7 +77,8 @@ def read_bytes(path: PathLike) -> bytes:
         raise UnreadableError(getattr(error, "strerror", None) or str(error)) from error
 
 
-def _encoded(source: object) -> bytes:
+def encoded(source: object) -> bytes:
+    """The undecoded bytes of a path, a buffer or a binary file."""
     if isinstance(source, str | os.PathLike):
         return read_bytes(source)
     if isinstance(source, bytes | bytearray | memoryview):
