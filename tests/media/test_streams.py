@@ -188,6 +188,17 @@ def test_a_finite_video_over_http_is_played_once(tmp_path, name, with_length):
     assert events[-1].time == pytest.approx(39.9, abs=0.1)
 
 
+def test_time_runs_on_into_a_file_whose_server_starts_late(tmp_path):
+    clip, port = write_video(tmp_path / "clip.mkv", [numbered(0)] * 3).read_bytes(), free_port()
+    events = Video(f"http://127.0.0.1:{port}/", wait=True).events()
+    seen = [next(events), next(events)]
+    server = WebServer(lambda request: send(clip, True, request), port)
+    seen += events
+    server.stop()
+    assert sum(isinstance(event, Frame) for event in seen) == 3
+    assert seen == sorted(seen, key=lambda e: e.time) == sorted(seen, key=lambda e: e.clock)
+
+
 def test_a_slow_reader_skips_to_the_present_and_outlasts_a_restart():
     camera = JpegCamera(numbered(1))
     video = Video(camera.url)

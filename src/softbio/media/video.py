@@ -124,20 +124,26 @@ class Video:
     def _timed(self) -> Iterator[Frame | Outage]:
         clock = LiveClock()
         previous: _Arrival | None = None
+        outage: Outage | None = None  # the latest
         loss: _Loss | None = None
         for item in self._backlog.take(HEARTBEAT):
             if isinstance(item, Exception):
                 raise item
             if isinstance(item, _Arrival):
-                yield self._live_frame(item, previous, clock) if self.live else self._frame(item)
+                if self.live:
+                    yield self._live_frame(item, previous, clock)
+                else:
+                    yield self._recorded_frame(item.shot, outage)
                 previous, loss = item, None
             elif loss := item or loss:
-                yield Outage(clock.restart(time.monotonic()), clock.date(), loss.cause)
+                outage = Outage(clock.restart(time.monotonic()), clock.date(), loss.cause)
+                yield outage
 
-    def _frame(self, arrival: _Arrival) -> Frame:
-        shot, recorded = arrival.shot, self._reader.recorded
-        date = recorded and recorded + timedelta(seconds=shot.position)
-        return Frame(shot.position, shot.picture, date, shot.after_gap)
+    def _recorded_frame(self, shot: Shot, outage: Outage | None) -> Frame:
+        """A file whose server was down at first runs on from that `outage`."""
+        start, date = (outage.time, outage.clock) if outage else (0.0, self._reader.recorded)
+        date = date and date + timedelta(seconds=shot.position)
+        return Frame(start + shot.position, shot.picture, date, shot.after_gap)
 
     def _live_frame(self, arrival: _Arrival, previous: _Arrival | None, clock: LiveClock) -> Frame:
         if previous is None or arrival.stretch != previous.stretch:
