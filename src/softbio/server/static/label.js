@@ -62,14 +62,19 @@ function render() {
   showTraining(state);
 }
 
+function hint() {
+  if (state.review) return "Your other labels suggest that these may be wrong. Change any that are.";
+  if (!state.cards.length) return "";
+  if (!state.cards.some((card) => card.guess)) {
+    return "Answer each image. Guesses follow once there is enough to go on.";
+  }
+  return "These are the hard ones. Correct any wrong guess, then confirm to save them.";
+}
+
 function showFigures() {
   const { labelled, images, described, counts, score, problem } = state.status;
   byId("heading").textContent = state.review ? "Second look" : state.task.name.replaceAll("_", " ");
-  byId("hint").textContent = state.review
-    ? "Your other labels suggest that these may be wrong. Change any that are."
-    : state.cards.some((card) => card.guess)
-      ? "These guesses are the least sure ones. Correct them, then confirm to save them."
-      : "Answer each image. Guesses begin after about two pages.";
+  byId("hint").textContent = hint();
   byId("labelled").textContent = `${count(labelled)} of ${count(images)}`;
   byId("counts").textContent = isAge()
     ? `in ${Object.keys(counts).length} of ${state.task.choices.length} bands`
