@@ -31,11 +31,12 @@ def read_dataset(data: Data, unlabeled: PathLike | Sequence[PathLike] | None = N
     for part in parts:
         for sample in part.samples:
             by_path[sample.path].append(sample)
+        if repeated := len(part.samples) - len({sample.path for sample in part.samples}):
+            notes["a repeated row, joined to the first"] += repeated
     samples = {}
     for path, repeats in by_path.items():
         samples[path] = repeats[0]
         if len(repeats) > 1:
-            notes["left out: a repeated row"] += len(repeats) - 1
             samples[path], columns = merge(repeats)
             if columns:
                 disputed[path] = columns

@@ -36,7 +36,7 @@ def _plain_tasks(samples: Sequence[Sample], columns: list[str]) -> list[str]:
         return names
     columns = [column for column in columns if column not in _BOOKKEEPING]
     if not columns:
-        log.info("No image has a label, so gender and age are learned without any")
+        log.info("No image has a label, so the tasks are gender and age")
         return list(_BUILT_IN)
     generic = [column for column in columns if column in LABEL_COLUMNS]
     if len(generic) == 1:

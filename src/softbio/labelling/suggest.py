@@ -68,17 +68,13 @@ def suggest(
 
     by_path = {sample.path: sample for sample in samples}
     labelled = {s.path for s in samples if any(s.label(name) for name in names)}
-    known, unknown = (
-        shuffled(labelled)[:CANDIDATES],
-        shuffled(by_path.keys() - labelled)[:CANDIDATES],
-    )
+    known = shuffled(labelled)[:CANDIDATES]
+    unknown = shuffled(by_path.keys() - labelled)[:CANDIDATES]
     if not unknown:
         raise SoftbioError(f"{run} has no unlabelled images")
     if folder.begun:
-        aligned = info.training["aligned"]
-        cropper = FaceCropper(
-            info.crop, Detector(folder.read_settings()["detector"]) if aligned else None
-        )
+        detector = Detector(folder.read_settings()["detector"])
+        cropper = FaceCropper(info.crop, detector if info.training["aligned"] else None)
     else:
         cropper = choose_cropper(unknown)
     pool = Pool(shuffled([*known, *unknown]), cropper)
@@ -88,7 +84,8 @@ def suggest(
 
     _contact_sheet(table.with_name(f"{table.stem}-sheet.jpg"), cropper.resized(128), chosen)
     # A first random draw is a fair sample, from which `train` may take its test images.
-    side, picked = "train" if informed or folder.begun else "", "chosen" if informed else ""
+    side = "train" if informed or folder.begun else ""
+    picked = "chosen" if informed else ""
     rows = [
         [path_cell(path, table), *[""] * len(names), side, number, picked]
         for number, path in enumerate(chosen, 1)
@@ -110,11 +107,12 @@ def _choose(
     choosers = []
     if is_labelled.sum() >= LEAST_LABELS:
         pool.describe(range(len(samples)))
-    for task in tasks if pool.features is not None else ():
+    if pool.features is not None:
         described = np.flatnonzero(pool.described).tolist()
-        answers = {i: label for i in described if (label := samples[i].label(task.name))}
-        if pool.features is not None and (chooser := Chooser(task, pool.features, answers)).fitted:
-            choosers.append(chooser)
+        for task in tasks:
+            answers = {i: label for i in described if (label := samples[i].label(task.name))}
+            if (chooser := Chooser(task, pool.features, answers)).fitted:
+                choosers.append(chooser)
     chosen: list[int] = []
     random, free = np.random.default_rng(0), ~is_labelled & ~pool.dropped
     for done, chooser in enumerate(choosers):
@@ -123,7 +121,7 @@ def _choose(
         free[chosen] = False
     chosen += pool.first_usable(free, count - len(chosen))
     if len(chosen) < count:
-        raise SoftbioError(f"-n must be from 1 to {len(chosen)}, as no more images are unlabelled")
+        raise SoftbioError(f"-n is {count}, but only {len(chosen)} usable images are unlabelled")
     return chosen, bool(choosers)
 
 

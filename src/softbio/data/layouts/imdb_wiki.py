@@ -22,13 +22,13 @@ def read(files: list[Path], images: list[str]) -> Dataset:
     for file in files:
         try:
             table = loadmat(file, simplify_cells=True)[file.stem]
-            rows = list(zip(*(table[name] for name in _FIELDS), strict=True))
+            records = list(zip(*(table[name] for name in _FIELDS), strict=True))
         except Exception as error:  # SciPy raises many types for a damaged file
             raise SoftbioError(
                 f"{file} is not an IMDB-WIKI label file: {first_line(error)}"
             ) from error
-        names = table.get("name", [""] * len(rows))
-        for (path, born, taken, gender, score, second), name in zip(rows, names, strict=True):
+        names = table.get("name", [""] * len(records))
+        for (path, born, taken, gender, score, second), name in zip(records, names, strict=True):
             if not math.isfinite(score):
                 dataset.notes["left out: no face"] += 1
             elif not math.isnan(second):
