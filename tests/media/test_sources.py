@@ -26,13 +26,13 @@ SETTINGS = st.sampled_from(
 )
 
 
-@settings(max_examples=500, deadline=None)
+@settings(max_examples=500, deadline=None, derandomize=True)
 @given(SCHEMES, st.sampled_from(["admin", "me@example.org", ""]), SECRETS, HOSTS)
 def test_no_piece_of_a_login_is_shown(scheme, user, secret, host):
     assert not set("Z9") & set(public_name(f"{scheme}{user}:{secret}@{host}/live"))
 
 
-@settings(max_examples=500, deadline=None)
+@settings(max_examples=500, deadline=None, derandomize=True)
 @given(SCHEMES, st.just("") | SECRETS.map("admin:{}@".format), HOSTS, SETTINGS, SECRETS)
 def test_no_piece_of_a_setting_is_shown(scheme, login, host, setting, secret):
     assert not set("Z9") & set(public_name(f"{scheme}{login}{host}{setting}{secret}"))

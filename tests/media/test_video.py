@@ -169,8 +169,9 @@ def test_odd_files_do_not_end_the_batch(cli, tmp_path):
     ("name", "encoder"), [("a.h265", "libx265"), ("a.vob", "mpeg2video"), ("a.mxf", "mpeg2video")]
 )
 def test_recorders_formats(cli, tmp_path, name, encoder):
+    quiet = {"x265-params": "log-level=none"} if encoder == "libx265" else {}
     with av.open(str(tmp_path / name), "w") as container:
-        stream = container.add_stream(encoder, 25)
+        stream = container.add_stream(encoder, 25, quiet)
         stream.codec_context.height, stream.codec_context.width = PICTURE.shape[:2]
         for _ in range(10):
             container.mux(stream.encode(av.VideoFrame.from_ndarray(PICTURE, "rgb24")))
