@@ -75,7 +75,11 @@ def furnished(tmp_path_factory):
     shutil.copy(desk / "door.mp4", desk / "recordings")
 
     softbio.train(
-        desk / "labels.csv", out=desk / "runs/mine", task="gender", **TINY | {"steps": 80}
+        desk / "labels.csv",
+        unlabeled=desk / "camera",
+        out=desk / "runs/mine",
+        task="gender",
+        **TINY | {"steps": 80},
     )
     return desk
 

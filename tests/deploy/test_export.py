@@ -152,3 +152,7 @@ def test_benchmark(cli, run, shapes, tmp_path):
     assert first["megabytes"] == run.model.stat().st_size / 1e6
     assert detector["milliseconds"] > 0
     assert (tmp_path / "p.png").exists()
+
+
+def test_evaluate_knows_the_training_images_of_an_export_elsewhere(int8, shapes):
+    assert softbio.evaluate(shapes, int8, crops=True, split="all")["seen_in_training"] == 192
