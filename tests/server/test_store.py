@@ -135,6 +135,14 @@ def test_minutes_outlast_a_disk_that_takes_no_more(connect, crowd, tmp_path):
     assert (faces(database, "minute"), outbox.waiting()) == ([1, 2], 0)
 
 
+def test_a_damaged_waiting_file_keeps_nothing_from_the_database(connect, crowd, tmp_path):
+    (tmp_path / "waiting.db").write_bytes(b"damaged" * 1000)
+    database, outbox = connect("totals.db"), Outbox(tmp_path / "waiting.db")
+    outbox.put("door", NOON, crowd(2))
+    outbox.deliver(database)
+    assert faces(database, "minute") == [2] and "waiting.db" in outbox.disk_problem
+
+
 def test_the_server_runs_while_its_database_is_away(start, postgres, crowd, caplog):
     name = postgres.new_database()
     postgres.stop()

@@ -43,7 +43,7 @@ class Box:
         self.database_problem: str | None = None
         self._saving = threading.Lock()
         self._stopping = threading.Event()
-        self._reported = -float("inf")
+        self._reported, self._reported_states = -float("inf"), list[str]()
 
     @contextlib.contextmanager
     def running(self) -> Iterator["Box"]:
@@ -86,7 +86,7 @@ class Box:
                 reports = list(self.database.reports())
         for report in reversed(reports):
             age = time.time() - report.reported
-            if report.box == self.name and self.database.is_file:  # left out of the site file since
+            if self.database.is_file and age >= _SILENT_SECONDS:  # taken out of the site file
                 continue
             if report.name not in cameras and age < _SILENT_SECONDS:
                 cameras[report.name] = Health(**report.health)
@@ -107,7 +107,7 @@ class Box:
         problems = []
         if self.database_problem:
             problems.append(f"{self.database_problem}; minutes wait on this box until it is back")
-        if self.outbox.unsaved:
+        if self.outbox.disk_problem:
             problems.append(
                 f"this box's disk cannot be written ({self.outbox.disk_problem}); "
                 "minutes wait in memory, so free some space before stopping the server"
@@ -148,10 +148,7 @@ class Box:
     def _deliver(self) -> None:
         try:
             self.outbox.deliver(self.database)
-            if self.database_problem or time.monotonic() - self._reported > _REPORT_SECONDS:
-                health = {name: asdict(camera.health()) for name, camera in self.cameras.items()}
-                self.database.report(self.name, health)
-                self._reported = time.monotonic()
+            self._report()
         except Exception as error:  # whatever it is, the minutes are kept and this is tried again
             if not self.database_problem:
                 log.warning("%s; minutes wait on this box", first_line(error))
@@ -160,3 +157,11 @@ class Box:
             if self.database_problem:
                 log.info("The database is back, and has every minute.")
             self.database_problem = None
+
+    def _report(self) -> None:
+        health = {name: asdict(camera.health()) for name, camera in self.cameras.items()}
+        states = [camera["state"] for camera in health.values()]
+        is_due = time.monotonic() - self._reported > _REPORT_SECONDS
+        if is_due or states != self._reported_states or self.database_problem:
+            self.database.report(self.name, health)
+            self._reported, self._reported_states = time.monotonic(), states

@@ -27,6 +27,7 @@ class Status:
     problems: list[str]
 
 
+@router.head("/healthz", include_in_schema=False)
 @router.get("/healthz", summary="Health", response_description="This box's cameras and store.")
 async def healthz(box: ThisBox) -> Status:
     """Always 200 while the server runs, since a restart mends neither a camera nor a database.

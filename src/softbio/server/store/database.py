@@ -244,6 +244,6 @@ def _reaching() -> Iterator[None]:
         yield
     except (sa.exc.DBAPIError, sa.exc.TimeoutError) as error:
         cause = first_line(getattr(error, "orig", error))
-        # PostgreSQL's driver puts the cause last, after the host and the user's name.
-        cause = cause.rpartition("failed: ")[2].partition(' "')[0]
+        # PostgreSQL's driver puts the cause last, after each address that it tried.
+        cause = cause.rpartition("failed: ")[2].removeprefix("FATAL:").strip()
         raise DatabaseAwayError(f"the database cannot be used: {cause}") from error

@@ -38,6 +38,7 @@ class Outbox:
     def __init__(self, path: Path) -> None:
         self._engine = open_engine(sa.URL.create("sqlite", database=str(path)))
         self._run, self._numbers = uuid.uuid4().hex, itertools.count()
+        self._name, self._has_saved = path.name, False
         self._lock = threading.Lock()
         self.unsaved: list[Minute] = []  # always later than those on the disk
         self.disk_problem: str | None = None
@@ -84,14 +85,19 @@ class Outbox:
         try:
             with self._transaction() as connection:
                 connection.execute(_waiting.insert(), [{"minute": m} for m in self.unsaved])
-            self.unsaved, self.disk_problem = [], None
+            self.unsaved, self.disk_problem, self._has_saved = [], None, True
         except sa.exc.DBAPIError as error:
-            self.disk_problem = str(error.orig)
+            self.disk_problem = f"{self._name}: {error.orig}"
 
     def _after(self, last_id: int) -> list[sa.Row]:
         query = _waiting.select().where(_waiting.c.id > last_id).order_by(_waiting.c.id)
-        with self._transaction() as connection:
-            return list(connection.execute(query.limit(_BATCH)))
+        try:
+            with self._transaction() as connection:
+                return list(connection.execute(query.limit(_BATCH)))
+        except sa.exc.DBAPIError:
+            if self._has_saved:  # later minutes must not overtake those
+                raise
+            return []
 
     @contextlib.contextmanager
     def _transaction(self) -> Iterator[sa.Connection]:
