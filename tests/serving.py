@@ -3,7 +3,6 @@
 import contextlib
 import os
 import shutil
-import socket
 import subprocess
 import tempfile
 import threading
@@ -12,6 +11,7 @@ import uuid
 from pathlib import Path
 
 import pytest
+from streams import free_port
 
 from softbio.server import web
 
@@ -98,8 +98,3 @@ def postgres():
             yield server
         finally:
             server.stop()
-
-
-def free_port():
-    with socket.create_server(("127.0.0.1", 0)) as listener:
-        return listener.getsockname()[1]

@@ -1,3 +1,4 @@
+import itertools
 import logging
 import signal
 import subprocess
@@ -9,12 +10,14 @@ import cv2
 import httpx
 import numpy as np
 import pytest
-from serving import free_port, wait_for
+from serving import wait_for
+from streams import free_port
 
 from softbio.core.errors import SoftbioError
 from softbio.counting.counter import Counter, Window
 from softbio.counting.totals import Totals
 from softbio.media.images import load_image
+from softbio.media.video import Video
 from softbio.server import cameras
 from softbio.server.box import Box
 from softbio.server.cameras import Throttle
@@ -50,6 +53,19 @@ def test_a_dead_a_stuck_and_a_crashing_camera_hold_up_no_other(start, clip, monk
     finally:
         mended.set()
     wait_for(lambda: states(client)["crashing"] in ("live", "slowed"))
+
+
+def test_an_rtsp_camera_is_waited_for_and_counted_each_time_it_is_back(start, clip, mediamtx):
+    server, walk = mediamtx(), [frame.image for frame in itertools.islice(Video(str(clip)), 50)]
+    client = start({"door": server.url("rtsp")})
+    camera = client.box.cameras["door"]
+    for _ in range(2):
+        wait_for(lambda: states(client) == {"door": "down"})
+        before = camera.running().faces
+        server.publish(itertools.cycle(walk))
+        wait_for(lambda before=before: camera.running().faces > before)
+        server.unpublish()
+    assert camera.crashes == 0
 
 
 def test_the_throttle_gives_way_under_load_and_recovers():

@@ -165,7 +165,9 @@ class Camera:
     def _watch(self) -> None:
         source, ca_file = self._settings.source, self._settings.ca_file
         is_file = not is_url(source) and not is_camera(source)
-        video = self._video = Video(source, wait=True, loop=is_file, ca_file=ca_file)
+        video = self._video = Video(
+            source, wait=True, loop=is_file, ca_file=ca_file, every_frame=False
+        )
         video.name = self.name  # any part of an address may be a secret
         if self._stopping.is_set():
             return
