@@ -1,7 +1,9 @@
 """Stored totals as the API's rows and as the dashboard's views."""
 
+from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from datetime import date, datetime, timedelta
+from statistics import fmean
 from typing import Literal, TypedDict
 from zoneinfo import ZoneInfo
 
@@ -168,11 +170,10 @@ def _bars(
 def _heat(
     database: Database, start: int, end: int, cameras: Sequence[str], now: float
 ) -> list[list[float | None]]:
-    visitors, hours = np.zeros((7, 24)), np.zeros((7, 24))
+    watched = defaultdict(list)
     for moment, faces, seconds_seen in database.traffic("hour", start, end, cameras):
         if seconds_seen and not moment <= now < moment + HOUR:  # an open hour would look quiet
             local = datetime.fromtimestamp(moment, database.zone)
-            visitors[local.weekday(), local.hour] += faces
-            hours[local.weekday(), local.hour] += 1
-    means = (visitors / np.maximum(hours, 1)).round(1)
-    return np.where(hours > 0, means, np.array(None)).tolist()
+            watched[local.weekday(), local.hour].append(faces)
+    means = {slot: round(fmean(visitors), 1) for slot, visitors in watched.items()}
+    return [[means.get((weekday, hour)) for hour in range(24)] for weekday in range(7)]

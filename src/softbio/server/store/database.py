@@ -1,6 +1,7 @@
 """Writing minutes to the database exactly once, and reading them back."""
 
 import contextlib
+import itertools
 import time
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
@@ -146,10 +147,11 @@ class Database:
         table, chosen = self._choose(every, start, end, cameras)
         query = sa.select(table.c.start, table.c.camera, *table.c[FIELDS]).where(chosen)
         records = self._read(query.order_by(table.c.start, table.c.camera))
+        values = itertools.chain.from_iterable(record[2:] for record in records)
         return Cells(
             np.array([record[0] for record in records], np.int64),
             [record[1] for record in records],
-            np.array([record[2:] for record in records], float).reshape(-1, len(FIELDS)),
+            np.fromiter(values, float).reshape(-1, len(FIELDS)),
         )
 
     def traffic(
