@@ -188,6 +188,22 @@ def test_a_finite_video_over_http_is_played_once(tmp_path, name, with_length):
     assert events[-1].time == pytest.approx(39.9, abs=0.1)
 
 
+def test_a_stalled_relay_that_repeats_its_start_is_an_outage(tmp_path, monkeypatch):
+    monkeypatch.setattr(decoding, "HTTP_TIMEOUT", 1)
+    clip = write_video(tmp_path / "clip.mkv", [numbered(n) for n in range(100)], live="1")
+    finished = threading.Event()
+
+    def respond(request):
+        send(clip.read_bytes(), False, request)
+        finished.wait()
+
+    server = WebServer(respond)
+    outages = read(Video(server.url, wait=True), 1, Outage)
+    finished.set()
+    server.stop()
+    assert len(outages) == 1
+
+
 def test_time_runs_on_into_a_file_whose_server_starts_late(tmp_path):
     clip, port = write_video(tmp_path / "clip.mkv", [numbered(0)] * 3).read_bytes(), free_port()
     events = Video(f"http://127.0.0.1:{port}/", wait=True).events()

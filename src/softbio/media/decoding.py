@@ -27,7 +27,8 @@ _NETWORK = {
     "protocol_whitelist": "http,https,rtsp,rtsps,rtp,tcp,udp,tls,crypto",
     "fpsprobesize": "0",  # do not wait for dozens of frames to measure a rate that is not needed
 }
-_RTSP = {"rtsp_transport": "tcp"}
+# Sound is not asked for: it would also keep a connection alive after its pictures had stopped.
+_RTSP = {"rtsp_transport": "tcp", "allowed_media_types": "video"}
 _HLS = {"live_start_index": "-1"}  # join at the newest segment
 # PyAV 19 reads tags in any code page by itself, and no longer takes this argument.
 _TAGS: dict[str, Any] = (
@@ -63,10 +64,16 @@ class StreamReader:
 
     def read(self) -> Iterator[Shot]:
         """Ends with the video. Raises UnreadableError, with the cause, when the video breaks off."""
+        silence, since = 0.0, time.monotonic()
         try:
-            yield from self._connection()
+            for shot in self._connection():
+                silence = max(silence, time.monotonic() - since)
+                yield shot
+                since = time.monotonic()
         except UnreadableError:
-            if not (self.may_be_download and self._starts_over()):
+            # A relay whose camera has stalled also gives the same start again.
+            stalled = max(silence, time.monotonic() - since) >= HTTP_TIMEOUT
+            if stalled or not (self.may_be_download and self._starts_over()):
                 raise
 
     def _connection(self) -> Iterator[Shot]:
@@ -77,10 +84,8 @@ class StreamReader:
                 yield from self._shots(container, stream)
         except (av.FFmpegError, OSError) as error:
             # The error's full text would repeat the address, with its password.
-            silent = isinstance(error, av.error.ExitError)
-            raise UnreadableError(
-                "no answer" if silent else error.strerror or "no answer"
-            ) from None
+            cause = None if isinstance(error, av.error.ExitError) else error.strerror
+            raise UnreadableError(cause or "no answer") from None
         if self.live:
             raise UnreadableError("it ended")
 
