@@ -3,7 +3,7 @@ import torch
 from torch import nn
 
 from softbio.training.engine import loop
-from softbio.training.teachers import cascade, targets
+from softbio.training.teachers import cascade, targets, workload
 from softbio.training.teachers.features import Encoder
 
 
@@ -21,7 +21,7 @@ def small_teachers(monkeypatch):
     for name in ("FAST", "SLOW"):
         monkeypatch.setattr(targets, name, Encoder("edges", 32, Edges))
     monkeypatch.setattr(cascade, "prompt_answers", lambda *_: None)
-    monkeypatch.setattr(cascade, "ROUNDS", (30, 20))
+    monkeypatch.setattr(workload, "SLOW_LEAST", 10)
 
 
 @pytest.fixture

@@ -112,7 +112,9 @@ def bell(centre, deviation):
 def test_disagreeing_on_age_costs_as_much_as_on_gender():
     gender = Heads([GENDER]).squared_error(torch.tensor([[0.7, 0.3]]), torch.tensor([[0.3, 0.7]]))
     # These two differ likewise on "older than 34?".
-    assert Heads([AGE]).squared_error(bell(30, 8), bell(38.5, 8)) == pytest.approx(gender.item(), rel=0.05)
+    assert Heads([AGE]).squared_error(bell(30, 8), bell(38.5, 8)) == pytest.approx(
+        gender.item(), rel=0.05
+    )
 
 
 def test_a_good_models_age_is_sure_enough_for_a_pseudo_label():

@@ -2,7 +2,7 @@ from dataclasses import replace
 
 import pytest
 import torch
-from pictures import TINY, table
+from pictures import TINY, noise, save_noise, table
 from safetensors.torch import load_file
 from torch.nn import functional as F
 
@@ -14,8 +14,11 @@ from softbio.training.engine.baselines import baseline_warnings
 from softbio.training.engine.temperature import best_scale
 from softbio.training.methods.distill import Distill
 from softbio.training.teachers.cascade import outlier_mask
+from softbio.training.teachers.features import FeatureCache
 from softbio.training.teachers.probe import fit_probe, standardise
+from softbio.training.teachers.shares import pool_shares
 from softbio.training.teachers.targets import TeacherTargets
+from softbio.training.teachers.workload import Workload
 
 DISTILL = TINY | {"method": "distill", "task": "gender", "labels": 40, "batch": 16}
 
@@ -114,3 +117,56 @@ def test_the_real_teachers_need_no_labels(fairface, tmp_path):
     assert ((targets[:, 0] > 0.5) == female).float().mean() > 0.85
     ages = torch.tensor([sum(sample.age) / 2 for sample in samples])
     assert (targets[:, 2:] @ torch.arange(101.0) - ages).abs().mean() < 8
+
+
+@pytest.mark.parametrize("labels_of_each", [(90, 10), (30, 30)], ids=["random", "evened out"])
+def test_the_pools_shares_are_found_however_the_labels_were_drawn(labels_of_each):
+    torch.manual_seed(0)
+
+    def answers(counts):
+        """A teacher that assumes even classes, and is too timid."""
+        truth = torch.arange(2).repeat_interleave(torch.tensor(counts))
+        evidence = 3 * (truth - 0.5) + torch.randn(len(truth))
+        return F.pad(evidence[:, None], (1, 0)).softmax(dim=1), F.one_hot(truth).float()
+
+    pool, _ = answers((1800, 200))
+    assert pool[:, 1].mean() > 0.25
+    assert pool_shares(pool, *answers(labels_of_each))[0][1] == pytest.approx(0.1, abs=0.06)
+
+
+def test_a_rare_class_is_not_over_called(tmp_path, small_teachers):
+    """The pictures say nothing of the class, so every answer should be near its share."""
+    lines = ["path,kind"]
+    for number in range(200):
+        save_noise(tmp_path / f"{number}.png", number)
+        lines.append(f"{number}.png,{'' if number >= 100 else 'common' if number % 10 else 'rare'}")
+    (tmp_path / "labels.csv").write_text("\n".join(lines))
+    options = DISTILL | {"task": "kind", "labels": None, "steps": 20}
+    run = softbio.train(tmp_path / "labels.csv", out=tmp_path / "run", **options)
+    predictor = softbio.Predictor(run, crops=True)
+    rare = [predictor.predict(noise(n))[0].probabilities["kind"][1] for n in range(200, 260)]
+    assert sum(rare) / len(rare) < 0.2
+
+
+def test_few_labels_all_train_and_all_measure_the_error_rates(shapes, tmp_path, small_teachers):
+    run = softbio.train(shapes, out=tmp_path, **DISTILL | {"steps": 2})
+    assert run.metrics["images"]["labelled"] == 40
+    rates = softbio.Predictor(run).model.info.gender_rates
+    assert sum(total for _, total in rates.values()) == 40
+
+
+def test_the_slow_teachers_share_follows_the_pool():
+    budgets = [Workload.for_pool(n, False).slow_budget for n in (500, 8000, 40_000)]
+    assert budgets == [0, 1000, 2500]
+    assert Workload.for_pool(500, needs_prompts=True).slow_budget >= 500
+
+
+def test_a_time_estimate_comes_before_the_teachers(
+    cli, shapes, tmp_path, small_teachers, monkeypatch
+):
+    def stop(*_):
+        raise KeyboardInterrupt
+
+    monkeypatch.setattr(FeatureCache, "__call__", stop)
+    flags = ("--labels", 40, "--backbone", "test_resnet", "--no-pretrained", "--size", 32)
+    assert "This will take about" in cli("train", shapes, "--out", tmp_path, *flags).err

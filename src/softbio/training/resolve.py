@@ -1,9 +1,11 @@
 """Settle, once, all that a run's settings leave to the method and to the data."""
 
 import logging
+import statistics
 from dataclasses import asdict, replace
 
-from softbio.data.framing import are_photos
+from softbio.data.framing import are_photos, measure_crop
+from softbio.data.splits import TRAINING
 from softbio.faces.detector import Detector
 from softbio.runtime.model import Model
 from softbio.training.augment.policies import find_augmentation
@@ -11,13 +13,15 @@ from softbio.training.config import Config, Recipe
 from softbio.training.engine.survey import Survey
 from softbio.training.methods import find_method
 from softbio.training.networks.backbones import PAPER
-from softbio.training.settings import Settings
+from softbio.training.settings import Settings, model_source
 
 log = logging.getLogger(__name__)
 DEFAULT_SIZE = 128
 PAPER_SIZE = 144
 INIT_RATE_FACTOR = 0.25  # a trained model needs a gentler start than ImageNet weights do
 CALIBRATION_SHARE = 0.2
+FEW_LABELS = 1000  # a fifth of fewer than these measures error rates too roughly to be worth it
+SMALL_SIZE = 96  # images no larger than this gain nothing from 128 px
 
 
 def resolve(settings: Settings, survey: Survey, recipe: Recipe | None = None) -> Config:
@@ -30,12 +34,14 @@ def resolve(settings: Settings, survey: Survey, recipe: Recipe | None = None) ->
     align = _align(settings, survey) if settings.align is None else settings.align
     aligned = align or settings.region != "face"
     if not recipe:
-        stretch = settings.backbone == PAPER and not aligned
-        recipe = replace(_default_recipe(settings), stretch=stretch)
+        recipe = _default_recipe(settings)
+        if recipe is method.preferred_recipe:
+            settings = _fit_student(settings, survey, aligned)
+        recipe = replace(recipe, stretch=settings.backbone == PAPER and not aligned)
     recipe = replace(recipe, backbone=settings.backbone or recipe.backbone)
     size = PAPER_SIZE if recipe.backbone == PAPER else DEFAULT_SIZE
     if settings.init:
-        info = Model(settings.init).info
+        info = Model(model_source(settings.init)).info
         size = max(info.crop.height, info.crop.width)
         recipe = replace(recipe, learning_rate=recipe.learning_rate * INIT_RATE_FACTOR)
         if architecture := info.training.get("architecture"):
@@ -57,7 +63,7 @@ def resolve(settings: Settings, survey: Survey, recipe: Recipe | None = None) ->
     size = settings.size or size
     calibration_share = settings.calibration_share
     if calibration_share is None:
-        calibration_share = CALIBRATION_SHARE
+        calibration_share = 0 if _trains_on_every_label(settings, survey) else CALIBRATION_SHARE
     settled = replace(
         settings,
         tasks=survey.task_names,
@@ -82,6 +88,34 @@ def _align(settings: Settings, survey: Survey) -> bool:
         return True
     log.info("The images look like crops: each is used whole (or give --align)")
     return False
+
+
+def _fit_student(settings: Settings, survey: Survey, aligned: bool) -> Settings:
+    """Choose the start and the input size of the student, which the user left open."""
+    paths, fingerprints = survey.training_paths, survey.training_fingerprints
+    if settings.region == "face" and set(survey.task_names) <= {"gender", "age"}:
+        detector = Detector(settings.detector)
+        if aligned or measure_crop(paths, fingerprints, DEFAULT_SIZE, detector).landmarks:
+            log.info("These are faces, so the model starts from the bundled one")
+            return replace(settings, init="default")
+    long_side = statistics.median(max(image.width, image.height) for image in fingerprints)
+    if not settings.size and not aligned and long_side <= SMALL_SIZE:
+        return replace(settings, size=SMALL_SIZE)
+    return settings
+
+
+def _trains_on_every_label(settings: Settings, survey: Survey) -> bool:
+    """Whether `distill` does better to calibrate by its teachers' leave-one-out answers.
+
+    Those do not serve for age's intervals, nor for labels that were chosen for being hard.
+    """
+    if settings.method != "distill" or "age" in survey.task_names:
+        return False
+    samples = [entry.sample for entry in survey.entries if entry.role in TRAINING]
+    labels = settings.labels
+    if labels is None:
+        labels = sum(any(map(sample.label, survey.task_names)) for sample in samples)
+    return labels < min(FEW_LABELS, len(samples)) and not any(s.picked for s in samples)
 
 
 def _default_recipe(settings: Settings) -> Recipe:

@@ -4,7 +4,9 @@ from collections.abc import Mapping
 from dataclasses import dataclass, field
 
 from softbio.core.errors import SoftbioError
+from softbio.core.files import PathLike
 from softbio.media.geometry import REGIONS
+from softbio.runtime.names import BUNDLED, bundled_file
 
 # Wide enough for any real use; they turn a slip of the hand into a message.
 _LIMITS = {
@@ -62,6 +64,11 @@ class Settings:
             raise SoftbioError("--method mimic needs a model to learn from: give --teacher")
         if self.init and self.backbone:
             raise SoftbioError("--init brings its own backbone; leave out --backbone")
+
+
+def model_source(name: str | None) -> PathLike | None:
+    """In settings, a user's model is an absolute path, so a bare name is always a bundled one."""
+    return bundled_file(name) if name in BUNDLED else name
 
 
 def flag(name: str) -> str:

@@ -11,11 +11,12 @@ from softbio.training.engine.preparation import Prepared
 from softbio.training.networks.heads import Heads
 from softbio.training.networks.model_file import load_network
 from softbio.training.networks.network import Architecture, Network
+from softbio.training.settings import model_source
 
 
 def make_network(config: Config, prepared: Prepared) -> Network:
     settings, recipe, crop = config.settings, config.recipe, prepared.cropper.crop
-    start = load_network(settings.init)[0] if settings.init else None
+    start = load_network(model_source(settings.init))[0] if settings.init else None
     central = find_augmentation(recipe.augment).central
     torch.manual_seed(settings.seed)
     network = Network(
@@ -54,4 +55,5 @@ def make_training_set(prepared: Prepared, heads: Heads, device: torch.device) ->
         labelled=indices("labelled"),
         calibration=indices("calibration"),
         pool=indices("labelled", "unlabelled"),
+        labels_are_chosen=any(entry.sample.picked == "chosen" for entry in entries),
     )

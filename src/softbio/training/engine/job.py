@@ -15,7 +15,7 @@ from softbio.training.engine.hardware import Hardware
 
 @dataclass(frozen=True)
 class TrainingSet:
-    """A run's images, by index. The last three fields say which indices are for what."""
+    """A run's images, by index. `labelled`, `calibration` and `pool` hold indices."""
 
     cropper: FaceCropper
     paths: list[str]
@@ -25,6 +25,7 @@ class TrainingSet:
     labelled: Tensor  # to learn labels from
     calibration: Tensor  # labelled, and never shown to the network
     pool: Tensor  # to use without labels, the labelled ones included
+    labels_are_chosen: bool  # some were picked for being hard, so they are no fair sample
 
     def pixels_at(self, size: int) -> Pixels:
         crops = CropCache(self.cropper.resized(size), self.paths, self.digests)

@@ -31,10 +31,8 @@ def ship_model(method: Method, job: Job, prepared: Prepared) -> None:
         "aligned": config.align,
         "images": {role: roles[role] for role in TRAINING},
     }
-    gender_rates = calibrate(method, job)
-    info = ModelInfo(
-        prepared.tasks, prepared.cropper.crop, gender_rates=gender_rates, training=training
-    )
+    error_rates = asdict(calibrate(method, job))
+    info = ModelInfo(prepared.tasks, prepared.cropper.crop, training=training, **error_rates)
     faces = prepared.crops[job.data.pool[:CHECKED_IMAGES].cpu().numpy()]
     write_model(job.run.model_file, method.network, info, faces)
 

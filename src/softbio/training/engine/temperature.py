@@ -1,4 +1,4 @@
-"""Temperature scaling."""
+"""Temperature scaling, and a bias for each class."""
 
 import math
 
@@ -6,6 +6,7 @@ from scipy.optimize import minimize_scalar
 from torch import Tensor
 
 _PRIOR_STD = 0.5  # of the scale's logarithm: a handful of labels cannot move it far
+_BIAS_ROUNDS = 200  # each closes only part of the gap when most answers are sure
 
 
 def best_scale(logits: Tensor, targets: Tensor, expected: float = 1) -> float:
@@ -16,3 +17,12 @@ def best_scale(logits: Tensor, targets: Tensor, expected: float = 1) -> float:
         return 0.5 * (log / _PRIOR_STD) ** 2 - likelihood.item()
 
     return expected * math.exp(minimize_scalar(cost, bounds=(-4, 2), method="bounded").x)
+
+
+def matching_bias(logits: Tensor, shares: Tensor) -> Tensor:
+    """What to add to `logits` so that the classes' mean probabilities are `shares`."""
+    bias = logits.new_zeros(len(shares))
+    for _ in range(_BIAS_ROUNDS):
+        means = (logits + bias).softmax(dim=1).mean(dim=0)
+        bias += (shares.clamp(min=1e-6) / means.clamp(min=1e-6)).log()
+    return bias

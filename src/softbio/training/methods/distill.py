@@ -47,9 +47,16 @@ class Distill(Method):
         weight_decay=0.05,
         max_grad_norm=5.0,
     )
-    # In equal time, the top of a larger network learns more than the whole of a small one.
+    # 2.6 MB, and of plain ReLUs, which int8 holds well. Its first layers take a third of a step's
+    # time and gain little from training.
     preferred_recipe = replace(
-        default_recipe, steps=700, backbone="mobilenetv3_large_100.ra_in1k", frozen_layers=8
+        default_recipe,
+        backbone="mobilenetv4_conv_small.e2400_r224_in1k:18",
+        frozen_layers=4,
+        steps=1600,
+        max_passes=35,
+        min_steps=200,
+        batch=64,
     )
     needs_labels = False
     hyperparameters: DistillHyperparameters
@@ -63,9 +70,10 @@ class Distill(Method):
             layers = layers_in_order(network.backbone, network.shape)[:count]
             self.frozen = [layer.requires_grad_(False) for layer in layers]
         self.projection = None
-        if self.hyperparameters.feature_weight and self.teacher.evidence["asked"]:
+        teachers_ran = "strays" in self.teacher.evidence
+        if self.hyperparameters.feature_weight and teachers_ran:
             self.taught = pool[self.teacher.weights[pool] > 0]
-            self.features = feature_targets(job, self.taught).to(job.device)
+            self.features = feature_targets(job, self.taught, self.teacher.evidence).to(job.device)
             torch.manual_seed(job.config.settings.seed)
             self.projection = nn.Linear(network.width, self.features.shape[1]).to(job.device)
             student = _Student(network, self.projection)

@@ -15,6 +15,7 @@ from softbio.training.engine.batches import Batch
 from softbio.training.engine.job import Job
 from softbio.training.methods.base import Loss, Method
 from softbio.training.networks.model_file import load_network
+from softbio.training.settings import model_source
 
 
 @dataclass(frozen=True)
@@ -38,7 +39,7 @@ class Mimic(Method):
 
     def prepare(self, job: Job) -> None:
         super().prepare(job)
-        teacher, info = load_network(job.config.settings.teacher)
+        teacher, info = load_network(model_source(job.config.settings.teacher))
         if info.tasks != self.heads.tasks:
             names = " ".join(f"--task {task.name}" for task in info.tasks)
             raise SoftbioError(f"the teacher has other tasks or classes; train with {names}")

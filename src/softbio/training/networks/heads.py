@@ -8,7 +8,7 @@ import torch
 from torch import Tensor
 from torch.nn import functional as F
 
-from softbio.core.tasks import AGE, YEARS, AgeRange, Task, years_within
+from softbio.core.tasks import AGE, GENDER, YEARS, AgeRange, Task, years_within
 from softbio.data.samples import Sample
 
 # An age estimate is sure if it lies within this many years, plus this share, of its own median.
@@ -40,6 +40,13 @@ def _age_pseudo_label(probabilities: Tensor) -> tuple[Tensor, Tensor]:
     close = (years - median).abs() <= SURE_YEARS + SURE_SHARE * median
     targets = torch.from_numpy(_year_targets()).float().to(probabilities.device)
     return targets[median[:, 0]], (probabilities * close).sum(dim=1)
+
+
+def gender_rates(scores: Tensor, targets: Tensor) -> dict[str, list[int]]:
+    """For each true gender, the right answers and the total, as `ModelInfo` holds them."""
+    right = targets * (scores.argmax(dim=1) == targets.argmax(dim=1))[:, None]
+    counts = torch.stack([right.sum(dim=0), targets.sum(dim=0)], dim=1).long().tolist()
+    return dict(zip(GENDER.classes, counts, strict=True))
 
 
 class Heads:

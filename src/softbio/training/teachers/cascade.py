@@ -1,6 +1,6 @@
 """Label a pool with two teachers.
 
-The slow one, with its prompts and the real labels, answers for a few thousand images. The fast
+The slow one, with its prompts and the real labels, answers for a share of the images. The fast
 one learns from those answers, labels the rest, and says which images to ask about next.
 """
 
@@ -11,71 +11,84 @@ import torch
 from torch import Tensor
 from torch.nn import functional as F
 
-from softbio.core.tasks import Task
+from softbio.core.tasks import AGE, Task
 from softbio.training.networks.heads import Heads
 from softbio.training.teachers.probe import fit_probe, standardise, uncertainty
 from softbio.training.teachers.prompts import prompt_answers
 
 SLOW_LABELLED = 1500  # the most labelled images that the slow teacher looks at
-ROUNDS = (
-    800,
-    600,
-    600,
-    500,
-)  # unlabelled images that it is asked about: at random, then by uncertainty
+# Of the unlabelled images that it is asked about: first at random, then by uncertainty.
+ROUND_SHARES = (0.32, 0.24, 0.24, 0.2)
+# A probe that learned from fewer images than this gains about a point by learning again from its
+# own answers, since the whole pool shows better which features go together.
+SELF_TRAINING_BELOW = 1000
+SELF_TRAINING_ROUNDS = 2
+
+LeaveOneOut = tuple[Tensor, Tensor]  # the labelled indices, and the answer for each without it
 
 
 @dataclass(frozen=True)
 class PseudoLabels:
     probabilities: Tensor  # [images, all classes]
-    asked: Tensor  # bool: the slow teacher saw this row
-    leave_one_out: dict[
-        str, tuple[Tensor, Tensor]
-    ]  # task -> labelled indices, and answers without them
+    asked: Tensor  # bool: the slow teacher saw this image, or without one, it has a label
+    leave_one_out: dict[str, LeaveOneOut]  # by task
 
 
 def label_pool(
-    heads: Heads, fast: Tensor, slow: Callable[[Tensor], Tensor], labels: Tensor
+    heads: Heads, fast: Tensor, slow: Callable[[Tensor], Tensor], labels: Tensor, budget: int
 ) -> PseudoLabels:
-    """`fast` and `labels` have a row for each image, in random order. `slow` takes indices."""
+    """Answer for every image.
+
+    Args:
+        heads: The tasks.
+        fast: The fast teacher's features of each image, in random order.
+        slow: Gives the slow teacher's features for indices into `fast`.
+        labels: Each image's targets; zeros where it has no label.
+        budget: How many unlabelled images to ask the slow teacher about. With 0 it is not run.
+    """
     fast = standardise(fast, fast)
     known = labels.any(dim=1)
     asked = torch.zeros(len(fast), dtype=torch.bool)
     for part in heads.split(labels):
         asked[part.any(dim=1).nonzero()[: SLOW_LABELLED // len(heads.tasks), 0]] = True
     priority = -torch.arange(len(fast), dtype=torch.float32)
-    for count in ROUNDS:
+    for share in ROUND_SHARES if budget else (0,):
         waiting = (~asked & ~known).nonzero()[:, 0]
-        asked[waiting[priority[waiting].argsort(descending=True, stable=True)[:count]]] = True
+        most_wanted = priority[waiting].argsort(descending=True, stable=True)
+        asked[waiting[most_wanted[: round(share * budget)]]] = True
         indices = asked.nonzero()[:, 0]
-        features = slow(indices)
-        results = [
-            _label_task(task, fast, indices, features, part)
+        features = slow(indices) if budget else None
+        results = {
+            task: _label_task(task, fast, indices, features, part)
             for task, part in zip(heads.tasks, heads.split(labels), strict=True)
-        ]
-        answers = [answer for answer, _ in results]
-        priority = torch.stack(
-            [uncertainty(*pair) for pair in zip(heads.tasks, answers, strict=True)]
-        ).sum(0)
-    leave_one_out = {
-        t.name: pair for t, (_, pair) in zip(heads.tasks, results, strict=True) if pair
-    }
-    return PseudoLabels(torch.cat(answers, dim=1), asked, leave_one_out)
+        }
+        priority = torch.stack([uncertainty(t, a) for t, (a, _) in results.items()]).sum(dim=0)
+
+    for (task, (answers, _)), part in zip(results.items(), heads.split(labels), strict=True):
+        guessed = ~asked & ~part.any(dim=1)
+        # Regressed again, ages would only shrink toward their mean.
+        if task != AGE and guessed.any() and (~guessed).sum() < SELF_TRAINING_BELOW:
+            for _ in range(SELF_TRAINING_ROUNDS):
+                answers[guessed] = fit_probe(task, [fast], answers).leave_one_out[guessed]
+    probabilities = torch.cat([answers for answers, _ in results.values()], dim=1)
+    leave_one_out = {task.name: pair for task, (_, pair) in results.items() if pair}
+    return PseudoLabels(probabilities, asked, leave_one_out)
 
 
 def _label_task(
-    task: Task, fast: Tensor, indices: Tensor, slow: Tensor, labels: Tensor
-) -> tuple[Tensor, tuple[Tensor, Tensor] | None]:
+    task: Task, fast: Tensor, asked: Tensor, slow: Tensor | None, labels: Tensor
+) -> tuple[Tensor, LeaveOneOut | None]:
+    """`slow` has the features of the images whose indices are in `asked`."""
     known = labels.any(dim=1)
-    prior, leave_one_out = prompt_answers(slow, task), None
-    answers = torch.zeros_like(labels)
-    if (taught := known[indices]).any():
-        both = [standardise(slow, slow), fast[indices]]
+    prior = None if slow is None else prompt_answers(slow, task)
+    answers, leave_one_out = torch.zeros_like(labels), None
+    if (taught := known[asked]).any():
+        features = [fast[asked]] if slow is None else [standardise(slow, slow), fast[asked]]
         start = None if prior is None else prior[taught]
-        probe = fit_probe(task, [part[taught] for part in both], labels[indices[taught]], start)
-        answers[indices], leave_one_out = probe(both, prior), (indices[taught], probe.leave_one_out)
+        probe = fit_probe(task, [part[taught] for part in features], labels[asked[taught]], start)
+        answers[asked], leave_one_out = probe(features, prior), (asked[taught], probe.leave_one_out)
     elif prior is not None:
-        answers[indices] = prior
+        answers[asked] = prior
     answers[known] = labels[known]
     if (rest := ~answers.any(dim=1)).any():
         answers[rest] = fit_probe(task, [fast[~rest]], answers[~rest])([fast])[rest]
@@ -83,11 +96,12 @@ def _label_task(
 
 
 def outlier_mask(features: Tensor, known: Tensor) -> Tensor:
-    """Which images look nothing like any labelled image, such as a wall in a folder of faces."""
-    if known.sum() < 10:
+    """Which images look nothing like any labelled one, such as a wall in a folder of faces."""
+    if known.sum() < 10:  # too few to say what is usual
         return torch.zeros_like(known)
     unit = F.normalize(features[:, : features.shape[1] // 2], dim=1)  # the class token
     closest = (unit @ unit[known][:500].T).topk(2, dim=1).values
-    unlike = (closest[:, 0] < 0.5 * closest[known, 1].median()) & ~known
+    usual = closest[known, 1].median()  # a labelled image's closest is itself
+    unlike = (closest[:, 0] < 0.5 * usual) & ~known
     # If most of the pool is unlike the labels, it is another camera's and not junk.
     return unlike if unlike.sum() < 0.6 * (~known).sum() else torch.zeros_like(known)

@@ -2,7 +2,7 @@
 
 import functools
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import cv2
 import numpy as np
@@ -16,6 +16,7 @@ from softbio.data.store import Store
 from softbio.training.engine.hardware import find_device, has_fast_bf16
 from softbio.training.networks import siglip
 from softbio.training.networks.downloads import create_timm_model
+from softbio.training.teachers.workload import teacher_seconds
 
 _DINO = "vit_small_patch14_dinov2.lvd142m"
 
@@ -25,6 +26,11 @@ class Encoder:
     name: str  # of its cache, so it changes whenever the features would
     size: int
     create: Callable[[], nn.Module]  # takes images from -1 to 1
+    operations: float = 0  # floating-point, for one image
+    mirror: bool = False
+
+    def mirrored(self) -> "Encoder":
+        return replace(self, name=f"{self.name}-mirrored", mirror=True)
 
 
 class _Dino(nn.Module):
@@ -41,8 +47,8 @@ class _Dino(nn.Module):
         return torch.cat([tokens[:, 0], tokens[:, 1:].mean(dim=1)], dim=1)
 
 
-FAST = Encoder("dinov2-s-112", 112, _Dino)
-SLOW = Encoder("siglip2-b-224", siglip.SIZE, siglip.SiglipImages)
+FAST = Encoder("dinov2-s-112", 112, _Dino, operations=3e9)
+SLOW = Encoder("siglip2-b-224", siglip.SIZE, siglip.SiglipImages, operations=36e9)
 
 
 class FeatureCache:
@@ -67,9 +73,9 @@ class FeatureCache:
 
     def __call__(self, indices: Tensor | Sequence[int]) -> Tensor:
         """Float32 [len(indices), width], on the CPU."""
-        store, view = Store(self._encoder.name), self._cropper.key()
+        store = Store(self._encoder.name)
         wanted = torch.as_tensor(indices).tolist()
-        keys = [view + self._digests[index] for index in wanted]
+        keys = self._keys(wanted)
         values = store.get(keys)
         new = [index for index, value in enumerate(values) if value is None]
         batches = list(chunks(new, 16 if self._device.type == "cpu" else 128))
@@ -84,12 +90,22 @@ class FeatureCache:
         stored = np.frombuffer(b"".join(filter(None, values)), np.float16)
         return torch.from_numpy(stored.reshape(len(keys), -1).astype(np.float32))
 
+    def seconds(self, indices: Tensor) -> float:
+        """About how long it would take to compute what the cache lacks of these."""
+        absent = Store(self._encoder.name).get(self._keys(indices.tolist())).count(None)
+        return teacher_seconds(absent * self._encoder.operations, self._device, self._dtype)
+
+    def _keys(self, indices: Sequence[int]) -> list[bytes]:
+        view = self._cropper.key()
+        return [view + self._digests[index] for index in indices]
+
     @functools.cached_property
     def _module(self) -> nn.Module:
         return self._encoder.create().eval().to(self._device, self._dtype)
 
     def _cut(self, index: int) -> np.ndarray:
         face = self._cropper.or_blank(self._cropper(self._paths[index]))
+        face = cv2.flip(face, 1) if self._encoder.mirror else face
         return cv2.resize(face, (self._encoder.size,) * 2)
 
     @torch.no_grad()

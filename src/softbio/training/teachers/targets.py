@@ -2,6 +2,7 @@
 
 import json
 import logging
+import math
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -12,12 +13,16 @@ from torch import Tensor
 
 from softbio.core.errors import SoftbioError
 from softbio.core.files import atomic
+from softbio.core.tasks import AGE, GENDER
 from softbio.runs.metrics import TeacherError, TeacherEvidence
 from softbio.training.engine.job import Job
+from softbio.training.networks.heads import Heads, gender_rates
 from softbio.training.networks.network import Network
-from softbio.training.teachers.cascade import PseudoLabels, label_pool, outlier_mask
+from softbio.training.teachers.cascade import SLOW_LABELLED, PseudoLabels, label_pool, outlier_mask
 from softbio.training.teachers.features import FAST, SLOW, Encoder, FeatureCache
 from softbio.training.teachers.probe import error, fit_probe, standardise
+from softbio.training.teachers.shares import pool_shares
+from softbio.training.teachers.workload import Workload, student_seconds
 
 MAX_POOL = 40_000  # the student cannot learn from many more in its default steps
 ASKED_WEIGHT = 3.0  # the slow teacher's images are the hard ones, and have the better labels
@@ -55,9 +60,9 @@ def teacher_targets(job: Job, network: Network) -> TeacherTargets:
     return TeacherTargets.load(job.run.teacher_file)
 
 
-def feature_targets(job: Job, indices: Tensor) -> Tensor:
+def feature_targets(job: Job, indices: Tensor, evidence: TeacherEvidence) -> Tensor:
     """The fast teacher's features, standardised. They stay in the private cache, not in the run."""
-    features = _cache(job, FAST)(indices)
+    features = _fast_features(job, indices, evidence.get("mirrored", False))
     return standardise(features, features).mul_(features.shape[1] ** 0.5).half()
 
 
@@ -65,29 +70,88 @@ def _cache(job: Job, encoder: Encoder) -> FeatureCache:
     return FeatureCache(encoder, job.data.cropper, job.data.paths, job.data.digests, job.device)
 
 
+def _fast_features(job: Job, indices: Tensor, mirrored: bool) -> Tensor:
+    features = _cache(job, FAST)(indices)
+    return (features + _cache(job, FAST.mirrored())(indices)) / 2 if mirrored else features
+
+
 def _teach(job: Job, network: Network) -> TeacherTargets:
     data, heads = job.data, network.heads
     labels = data.targets.cpu()
-    if all(part.any(dim=1).all() for part in heads.split(labels[data.pool.cpu()])):
-        return TeacherTargets(labels, heads.balance(labels), {"asked": 0})  # nothing to label
+    pool_labels = heads.split(labels[data.pool.cpu()])
+    if all(part.any(dim=1).all() for part in pool_labels):  # nothing is left to label
+        _announce(job, network, teachers=0)
+        by_task = zip(heads.tasks, pool_labels, strict=True)
+        shares = {task.name: part.mean(dim=0).tolist() for task, part in by_task if task != AGE}
+        return TeacherTargets(labels, heads.balance(labels), {"asked": 0, "shares": shares})
+
     # Ordering by content is as good as at random, and lets other seeds reuse the cached features.
     order = sorted(data.pool.tolist() + data.calibration.tolist(), key=data.digests.__getitem__)
     indices = torch.tensor(order)
     known = labels[indices].any(dim=1)
     indices = indices[known | ((~known).cumsum(0) <= MAX_POOL)]
-    features, slow = _cache(job, FAST)(indices), _cache(job, SLOW)
-    outliers = outlier_mask(features, labels[indices].any(dim=1))
+    known = labels[indices].any(dim=1)
+    shows_faces = data.cropper.crop.landmarks is not None
+    lacks_labels = not all(part.any() for part in heads.split(labels))
+    workload = Workload.for_pool(int((~known).sum()), shows_faces or lacks_labels)
+    slow = _cache(job, SLOW)
+    seconds = _cache(job, FAST).seconds(indices)
+    if workload.mirrored:
+        seconds += _cache(job, FAST.mirrored()).seconds(indices)
+    if budget := workload.slow_budget:  # which images it will see is not known yet, only how many
+        seconds += slow.seconds(
+            torch.cat([indices[known][:SLOW_LABELLED], indices[~known][:budget]])
+        )
+    _announce(job, network, seconds)
+
+    features = _fast_features(job, indices, workload.mirrored)
+    outliers = outlier_mask(features, known)
     if strays := int(outliers.sum()):
         log.info("%s unlabelled images look unlike every labelled one and are left out", strays)
         indices, features = indices[~outliers], features[~outliers]
-    answers = label_pool(heads, features, lambda asked: slow(indices[asked]), labels[indices])
+    answers = label_pool(heads, features, lambda i: slow(indices[i]), labels[indices], budget)
     targets, weights = torch.zeros_like(labels), torch.zeros(len(labels))
     targets[indices] = answers.probabilities
     emphasis = torch.where(answers.asked, ASKED_WEIGHT, 1)
     weights[indices] = heads.balance(answers.probabilities) * emphasis
-    errors = _errors(job, network, indices, answers)
-    evidence = TeacherEvidence(asked=int(answers.asked.sum()), strays=strays, errors=errors)
+    evidence = TeacherEvidence(
+        asked=int(answers.asked.sum()) if budget else 0,
+        strays=strays,
+        errors=_errors(job, network, indices, answers),
+        mirrored=workload.mirrored,
+    )
+    _add_shares(evidence, heads, labels[indices], answers, data.labels_are_chosen)
     return TeacherTargets(targets, weights, evidence)
+
+
+def _announce(job: Job, network: Network, teachers: float) -> None:
+    if log.isEnabledFor(logging.INFO):
+        student = student_seconds(network, job.config.recipe)
+        log.info(
+            "This will take about %.0f min, downloads aside: %.1f for the teachers, %.1f to train",
+            math.ceil((teachers + student) / 60),
+            teachers / 60,
+            student / 60,
+        )
+
+
+def _add_shares(
+    evidence: TeacherEvidence, heads: Heads, labels: Tensor, answers: PseudoLabels, chosen: bool
+) -> None:
+    """Estimate the pool's class shares, and how often each gender is then answered rightly."""
+    evidence["shares"] = {}
+    by_task = zip(heads.tasks, heads.split(labels), heads.split(answers.probabilities), strict=True)
+    for task, truth, probabilities in by_task:
+        if task == AGE:
+            continue
+        shares = probabilities.mean(dim=0)
+        if task.name in answers.leave_one_out and not chosen:
+            taught, leave_one_out = answers.leave_one_out[task.name]
+            guesses = probabilities[~truth.any(dim=1)]
+            shares, calibrated = pool_shares(guesses, leave_one_out, truth[taught])
+            if task == GENDER:
+                evidence["gender_rates"] = gender_rates(calibrated, truth[taught])
+        evidence["shares"][task.name] = shares.tolist()
 
 
 def _errors(
