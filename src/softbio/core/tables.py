@@ -31,7 +31,7 @@ def write_csv(
         writer.writerows(map(protect, row) for row in rows)
 
 
-def read_own_csv(path: PathLike) -> list[dict[str, str]]:
+def read_csv(path: PathLike) -> list[dict[str, str]]:
     """The rows of a file that `write_csv` wrote."""
     with open(path, newline="", encoding="utf-8", errors="surrogateescape") as file:
         return [{k: unprotect(v) for k, v in row.items()} for row in csv.DictReader(file)]

@@ -8,7 +8,7 @@ from typing import Any
 
 from softbio.core.errors import SoftbioError
 from softbio.core.files import PathLike, write_json
-from softbio.core.tables import read_own_csv, write_csv
+from softbio.core.tables import read_csv, write_csv
 from softbio.data.splits import Entry
 from softbio.runs.metrics import Metrics
 from softbio.runs.migrations import FORMAT, migrate
@@ -106,7 +106,7 @@ class RunFolder:
         if not self.split_file.exists():
             return []
         with _reading(self.split_file):
-            return [SplitRecord.from_cells(cells) for cells in read_own_csv(self.split_file)]
+            return [SplitRecord.from_cells(cells) for cells in read_csv(self.split_file)]
 
     def write_split(self, entries: Iterable[Entry], tasks: Sequence[str]) -> None:
         lines = (
