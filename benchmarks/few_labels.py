@@ -5,7 +5,6 @@ prints the mean over seeds. DATA holds `celeba`, `utkface` and `scenes`.
 """
 
 import argparse
-import json
 import random
 from collections import defaultdict
 from dataclasses import replace
@@ -21,6 +20,8 @@ from recipes.detector.photos import scenes
 from softbio.data.reading import read_dataset
 from softbio.data.samples import Dataset, Sample
 from softbio.experiments.catalogue import EXPERIMENTS
+from softbio.runs.folder import RunFolder
+from softbio.training.engine.memory import keep_freed_memory
 
 POOL = 10_000  # training images in the skewed and the junk runs
 SEEDS = {0: 3, 100: 3, 200: 1, 500: 1, 1000: 3}
@@ -94,15 +95,14 @@ def main() -> None:
     parser.add_argument("out", type=Path)
     parser.add_argument("prefixes", nargs="*", default=[""])
     args = parser.parse_args()
+    keep_freed_memory()  # as `softbio train` does
     results = defaultdict(list)
     for name, (source, options) in RUNS.items():
         if name.startswith(tuple(args.prefixes)):
-            metrics = args.out / name / "metrics.json"
-            if not metrics.exists():
-                softbio.train(
-                    load(args.data, source, args.out), out=metrics.parent, resume=True, **options
-                )
-            scores = json.loads(metrics.read_text())["scores"]
+            run = RunFolder(args.out / name)
+            if not run.finished:
+                softbio.train(load(args.data, source, args.out), out=run, resume=True, **options)
+            scores = run.read_metrics()["scores"]
             results[name.rpartition("-")[0]].append(scores[options.get("task", "gender")])
     for name, runs in results.items():
         for key in ("accuracy", "balanced_accuracy", "mae"):

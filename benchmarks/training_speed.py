@@ -27,6 +27,7 @@ from torchvision import transforms
 import softbio
 from softbio.core.progress import display
 from softbio.data.reading import read_dataset
+from softbio.training.engine.memory import keep_freed_memory
 
 BACKBONE, SIZE, LABELLED, UNLABELLED, STEPS = "mobilenetv3_small_100", 96, 16, 112, 40
 IMAGES = LABELLED + 2 * UNLABELLED
@@ -114,10 +115,12 @@ def theirs(data: Path) -> float:
         ),
     )
     loaders = [
-        DataLoader(own, size, shuffle=True, drop_last=True, num_workers=1) for own, size in sets
+        DataLoader(images, size, shuffle=True, drop_last=True, num_workers=1)
+        for images, size in sets
     ]
     batches = zip(
-        *(itertools.chain.from_iterable(itertools.repeat(own)) for own in loaders), strict=False
+        *(itertools.chain.from_iterable(itertools.repeat(loader)) for loader in loaders),
+        strict=False,
     )
     method = FixMatch.__new__(FixMatch)  # its constructor loads only its own data sets
     method.init(T=0.5, p_cutoff=0.95)
@@ -147,13 +150,14 @@ def main() -> None:
     parser = argparse.ArgumentParser(usage=__doc__)
     parser.add_argument("data", type=Path)
     data = parser.parse_args().data / "celeba"
-    peer = theirs(data)  # first, as softbio's training tunes the whole process's allocator
-    own, limit = ours(data), bare()
+    peer = theirs(data)
+    keep_freed_memory()  # as `softbio train` does
+    softbio_rate, limit = ours(data), bare()
     print(
-        f"softbio {own:.0f} images a second, {own / limit:.0%} of the bare passes' {limit:.0f}",
+        f"softbio {softbio_rate:.0f} images a second, {softbio_rate / limit:.0%} of the bare passes' {limit:.0f}",
         flush=True,
     )
-    print(f"semilearn {peer:.0f}: softbio is {own / peer:.2f} times as fast")
+    print(f"semilearn {peer:.0f}: softbio is {softbio_rate / peer:.2f} times as fast")
 
 
 if __name__ == "__main__":
