@@ -23,7 +23,17 @@ BUDGETS = ("cpu", "full")
 def reproduce(
     name: str, data: PathLike, *, budget: str = "cpu", out: PathLike = "runs/reproduce"
 ) -> str:
-    """Write the experiment's table and plot into `out`, and return the table as Markdown."""
+    """Rerun a table of one of the two papers. Cells that are already trained are reused.
+
+    Args:
+        name: The experiment, such as "a-celeba". `softbio reproduce` lists them.
+        data: The data set's root.
+        budget: "cpu" shortens each cell to suit two cores; "full" is the paper's protocol.
+        out: The folder for the runs, the table and its plot.
+
+    Returns:
+        The table, as Markdown.
+    """
     if name not in EXPERIMENTS:
         raise SoftbioError(f"no experiment '{name}'; choose from: {', '.join(EXPERIMENTS)}")
     if budget not in BUDGETS:
