@@ -18,6 +18,9 @@ class InsightFace:
         self.classifier = open_session(peers / "insightface/genderage.onnx")
 
     def detect(self, image: np.ndarray) -> np.ndarray:
+        return self.detect_with_scores(image)[0]
+
+    def detect_with_scores(self, image: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         """Boxes, [n, 4]. Padding only to a multiple of 32, not to a square, favours the peer."""
         scale = self.side / max(image.shape)
         small = image if scale == 1 else cv2.resize(image, None, fx=scale, fy=scale)
@@ -31,10 +34,9 @@ class InsightFace:
             reach = outputs[3 + level][anchors]
             boxes += list(np.hstack([centres - reach[:, :2], reach[:, :2] + reach[:, 2:]]) * stride)
             scores += outputs[level][anchors, 0].tolist()
-        kept = np.array([boxes[i] for i in cv2.dnn.NMSBoxes(boxes, scores, 0.5, 0.4)]).reshape(
-            -1, 4
-        )
-        return np.hstack([kept[:, :2], kept[:, :2] + kept[:, 2:]]) / scale
+        best = list(cv2.dnn.NMSBoxes(boxes, scores, 0.5, 0.4))
+        kept = np.reshape(boxes, (-1, 4))[best]
+        return np.hstack([kept[:, :2], kept[:, :2] + kept[:, 2:]]) / scale, np.array(scores)[best]
 
     def classify(self, image: np.ndarray, box: np.ndarray) -> tuple[str, float]:
         blob = cv2.dnn.blobFromImage(_around(image, box, 1.5, 96))

@@ -1,27 +1,25 @@
-"""Video on one core, against InsightFace on every frame: python -m benchmarks.video DATA"""
+"""What an empty scene costs, and memory over ten hours: python -m benchmarks.video DATA"""
 
 import argparse
 import itertools
-import os
 import tempfile
 import time
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable
 from pathlib import Path
 
 import av
+import cv2
 import numpy as np
-from PIL import Image
 
 import softbio
 from benchmarks.measuring import SOFTBIO, command
-from benchmarks.peers import InsightFace
-from softbio.media.geometry import iou, resize
-from softbio.media.sources import walk
+
+HOURS = (1, 10)
 
 
-def write(path: Path, frames: Iterable[np.ndarray], rate: int = 30) -> Path:
+def write(path: Path, frames: Iterable[np.ndarray], rate: int, **options: str) -> Path:
     with av.open(str(path), "w") as container:
-        stream = container.add_stream("libx264", rate, {"preset": "veryfast"})
+        stream = container.add_stream("libx264", rate, {"preset": "veryfast", **options})
         for number, pixels in enumerate(frames):
             if not number:
                 stream.height, stream.width = pixels.shape[:2]
@@ -30,78 +28,64 @@ def write(path: Path, frames: Iterable[np.ndarray], rate: int = 30) -> Path:
     return path
 
 
-def ten_faces(data: Path, frames: int) -> Iterator[np.ndarray]:
-    """Ten CelebA portraits drift over a photo, at 1080p."""
-    backdrop = (
-        Image.open(next(walk(data / "scenes")))
-        .resize((1920, 1080))
-        .crop((0, 0, 300, 170))
-        .resize((1920, 1080))
-    )
-    people = [Image.open(path) for path in list(walk(data / "celeba"))[-10:]]
-    for frame in range(frames):
-        picture = backdrop.copy()
-        for n, person in enumerate(people):
-            picture.paste(
-                person,
-                (40 + n % 5 * 330 + frame, 200 + n // 5 * 420 + int(60 * np.sin(frame / 20 + n))),
-            )
-        yield np.asarray(picture)
+def repeat(clip: Path, target: Path, seconds: float) -> Path:
+    """`clip` again and again, without encoding it anew."""
+    with av.open(str(clip)) as source, av.open(str(target), "w") as copy:
+        stream = source.streams.video[0]
+        packets = [(p, p.pts, p.dts) for p in source.demux(stream) if p.size]
+        output, base = copy.add_stream_from_template(stream), stream.time_base
+        for offset in range(0, round(seconds / base), stream.duration):
+            for packet, pts, dts in packets:
+                again = av.Packet(bytes(packet))
+                again.pts, again.dts, again.time_base = pts + offset, dts + offset, base
+                again.is_keyframe, again.stream = packet.is_keyframe, output
+                copy.mux(again)
+    return target
 
 
-def race(path: Path, peer: InsightFace) -> None:
-    predictor, began = softbio.Predictor(threads=1), time.perf_counter()
-    ours = [
-        np.array([face.box for face in result.faces]).reshape(-1, 4)
-        for result in softbio.predict(path, predictor)
-    ]
-    middle = time.perf_counter()
-    with av.open(str(path)) as container:
-        theirs = [
-            peer.predict(frame.to_ndarray(format="rgb24")) for frame in container.decode(video=0)
-        ]
-    rates = len(ours) / (middle - began), len(theirs) / (time.perf_counter() - middle)
-    shared = [
-        (iou(box[None], np.hstack([own[:, :2], own[:, :2] + own[:, 2:]])) > 0.3).any()
-        for own, faces in zip(ours, theirs, strict=True)
-        for box, *_ in faces
-    ]
+def empty_scene(data: Path, scratch: Path) -> None:
+    """MOT16-09's street with its people taken out, and a camera's grain. No B-frames, as in CCTV."""
+    paths = sorted((data / "mot/MOT16-09/img1").glob("*.jpg"))[::35]
+    street = np.median([cv2.imread(str(path), cv2.IMREAD_COLOR_RGB) for path in paths], axis=0)
+    grain = np.random.default_rng(0).normal(0, 3, (7, *street.shape[:2], 1))
+    pictures = itertools.cycle((street + grain).clip(0, 255).astype(np.uint8))
+    clip = write(scratch / "clip.mp4", itertools.islice(pictures, 60), 30, bf="0")
+    video, predictor = repeat(clip, scratch / "empty.mp4", 60), softbio.Predictor(threads=1)
+    list(softbio.count(clip, predictor))
+    began = time.process_time()
+    with av.open(str(video)) as container:
+        container.streams.video[0].thread_count = 1
+        frames = sum(1 for _ in container.decode(video=0))
+    decoding = time.process_time() - began
+    people = sum(window.faces for window in softbio.count(video, predictor))
+    counting = time.process_time() - began - decoding
     print(
-        f"{path.name}: {rates[0]:.0f} frames a second against {rates[1]:.0f}, {rates[0] / rates[1]:.1f} times; "
-        f"{np.mean(shared):.0%} of the peer's boxes are ours too",
+        f"an empty scene, {frames} frames of 1080p: {people} people, "
+        f"at {counting / decoding:.2f} times the cost of decoding",
         flush=True,
     )
+
+
+def memory(data: Path, scratch: Path) -> None:
+    """One person shows for two seconds in every minute, in a small picture at 3 frames a second."""
+    with av.open(str(data / "video/again.mkv")) as container:
+        frames = container.decode(video=0)
+        visit = [f.to_ndarray(format="rgb24", width=320, height=240)[:120, 80:240] for f in frames]
+    clip = write(scratch / "minute.mp4", visit[:60:10] + [np.zeros_like(visit[0])] * 174, 3)
+    for hours in HOURS:
+        video, totals = repeat(clip, scratch / "long.ts", 3600 * hours), scratch / f"{hours}.csv"
+        _, megabytes = command(*SOFTBIO, "count", video, "--threads", 1, "--output", totals)
+        people = np.loadtxt(totals, delimiter=",", skiprows=1, usecols=2).sum()
+        print(f"{hours} h: {people:.0f} people of {60 * hours}, in {megabytes:.0f} MB", flush=True)
 
 
 def main() -> None:
     parser = argparse.ArgumentParser(usage=__doc__)
     parser.add_argument("data", type=Path)
     data = parser.parse_args().data
-    people, cars = (data / f"video/{name}-detection.mp4" for name in ("one-by-one-person", "car"))
     with tempfile.TemporaryDirectory() as scratch:
-        large = write(Path(scratch, "1080p-ten-faces.mp4"), ten_faces(data, 180))
-        shrunk = (resize(pixels, 432, 768) for pixels in ten_faces(data, 180))
-        small = write(Path(scratch, "432p-ten-faces.mp4"), shrunk)
-        with av.open(str(data / "video/again.mkv")) as container:
-            clip = [
-                f.to_ndarray(format="rgb24", width=160, height=120)
-                for f in container.decode(video=0)
-            ]
-        clip += [np.zeros_like(clip[0])] * 60  # so that tracks keep ending and starting
-        for frames in (5000, 50_000):
-            long = write(Path(scratch, "long.mp4"), itertools.islice(itertools.cycle(clip), frames))
-            print(
-                f"{frames} frames:",
-                "{:.1f} s, {:.0f} MB".format(*command(*SOFTBIO, "predict", long)),
-            )
-        os.sched_setaffinity(0, {min(os.sched_getaffinity(0))})
-        for path in (people, small, large):
-            race(path, InsightFace(data / "peers"))
-        for path in (people, cars, small, large):
-            windows = list(softbio.count(path))
-            print(
-                f"{path.name}: counted {sum(w.faces for w in windows)}, and {sum(w.too_small for w in windows)} too small"
-            )
+        empty_scene(data, Path(scratch))
+        memory(data, Path(scratch))
 
 
 if __name__ == "__main__":

@@ -103,7 +103,7 @@ def _draw_share(axes: Axes, periods: Periods, middles: np.ndarray) -> None:
     axes.plot(middles, estimate, "o", color=_FEMALE, markersize=4)
     axes.set_ylim(-0.03, 1.03)
     axes.yaxis.set_major_formatter(PercentFormatter(1))
-    axes.set_title("Apparent female share, with its 95% interval", loc="left")
+    axes.set_title("Apparent female share, with a rough 95% interval", loc="left")
 
 
 def _draw_gaps(axes: Axes, periods: Periods, starts: np.ndarray, width: float) -> None:

@@ -228,10 +228,9 @@ class Counter:
 
     def _record(self, visit: Visit, window: _OpenWindow, ended: bool) -> None:
         event = visit.step(window.totals, ended)
-        if event is Event.APPEARED:  # it belongs to the window in which the face first showed
-            began = visit.track.first_seen
-            window = next((w for w in self._open.values() if w.start <= began < w.end), window)
-        if event:
+        if event:  # it belongs to the window in which it happened, if that is still open
+            time = visit.track.first_seen if event is Event.APPEARED else visit.track.seen
+            window = next((w for w in self._open.values() if w.start <= time < w.end), window)
             window.events.append((visit.track, event))
 
     def _totals(self, window: _OpenWindow) -> Totals:

@@ -12,6 +12,7 @@ from softbio.core.errors import SoftbioError
 from softbio.counting.rows import AGE_COLUMNS, SHARE_COLUMNS, Row
 
 SECONDS = {"hour": 3600, "day": 86_400}
+_LASTING_ERROR = 0.04  # about the margin that `female_share` leaves for a very large crowd
 _FIGURES = ["start", "end", "seconds_seen", "faces", *SHARE_COLUMNS, "in", "out", *AGE_COLUMNS]
 
 
@@ -80,19 +81,22 @@ def add_up(rows: Sequence[SavedRow], by: str | None = None) -> Periods:
 
     # The first release did not write seconds_seen.
     seconds = np.where(np.isnan(column["seconds_seen"]), lengths, column["seconds_seen"])
-    # Chance errors cancel between windows, and the model's own do not. Rows do not say which is
-    # which, so the intervals are added as if nothing cancelled.
-    judged = total(column["faces"] * ~np.isnan(column["female_share"]))
-    share = [
-        total(column["faces"] * column[name]) / np.maximum(judged, 1) for name in SHARE_COLUMNS
-    ]
+    faces, shares = column["faces"], column["female_share"]
+    judged = np.maximum(total(faces * ~np.isnan(shares)), 1)
+    share = total(faces * shares) / judged
+    # Chance errors partly cancel between rows, and the model's own do not.
+    lasting = _LASTING_ERROR * (np.bincount(groups, ~np.isnan(shares)) > 1)
+    below, above = (
+        np.hypot(np.sqrt(total((faces * (column[end] - shares)) ** 2)) / judged, lasting)
+        for end in ("female_low", "female_high")
+    )
     return Periods(
         dated=bool(dated_rows),
         starts=origin + indices * length,
         length=length,
         seen=(total(seconds) / np.maximum(total(lengths), length)).clip(max=1),
-        faces=total(column["faces"]),
-        share=np.array(share),
+        faces=total(faces),
+        share=np.array([share, share - below, share + above]).clip(0, 1),
         inward=total(column["in"]),
         outward=total(column["out"]),
         ages=np.array([np.nansum(column[name]) for name in AGE_COLUMNS]),

@@ -48,7 +48,8 @@ class LineVisit(Visit):
         self._between_ends = False  # the last time that the face changed sides
 
     def step(self, totals: Totals, ended: bool) -> Event | None:
-        distance, along = self._line.locate(self.track.centre, self._size)
+        point = self.track.destination if ended else self.track.centre
+        distance, along = self._line.locate(point, self._size)
         side = distance >= 0
         if side != (self._distance >= 0):
             part = self._distance / (self._distance - distance)

@@ -28,11 +28,10 @@ _CONTINUE, _CONTINUE_WEAK = 2.0, 4.0  # evidence needed; a weak detection may be
 _REJOIN = 1.0
 _ANY_PLACE, _BUSY_PLACE = 3.5, 1.0  # the most that being in the right place counts for
 _UNDECIDED, _DECIDE_SECONDS = -2.0, 0.8  # above this evidence, wait that long for more
-_CONFIRMING_STRENGTH = 1.0  # summed over sightings: two clear ones, or more that are doubtful
+_CONFIRMING_STRENGTH = 1.2  # summed over sightings: two clear ones, or more that are doubtful
 _FOLLOW_SECONDS = 3.0  # flow drifts off a head that it follows for longer with no sighting
-_MOVED_HEIGHTS, _MOVED_FLOW_PIXELS = 0.03, 1.0  # more than flow errs on a picture that is still
 _JOLT = 4.0  # face heights a second, from one search to the next
-_DRIFT_SECONDS = 5.0  # flow's small errors are forgotten, so that they never add up to a move
+_DRIFT_SECONDS = 1.0  # people move in jerks; flow's errors and a slide's slow zoom are forgotten
 
 A = TypeVar("A")
 B = TypeVar("B")
@@ -85,7 +84,7 @@ class Associator:
             (_rejoin_evidence(lost, track), lost, track)
             for lost in self.tracks
             for track in ripe
-            if lost.confirmed and lost.seen < track.first_seen
+            if lost.confirmed and lost.seen < self.time and lost.seen_clearly < track.first_seen
         ]
         for lost, track in _best_first(pair for pair in pairs if pair[0] > _REJOIN):
             lost.absorb(track)
@@ -101,7 +100,8 @@ class Associator:
     def restart(self, track: Track) -> Track:
         """The face on `track` is someone else's: give it a tentative track, and lose the old one."""
         successor = Track(track.sighting, self.time, has_moved=True)
-        track.seen, track.followed = self.time - RECENT_SECONDS, None
+        track.seen = track.seen_clearly = self.time - RECENT_SECONDS
+        track.followed = None
         self.tracks.append(successor)
         return successor
 
@@ -160,8 +160,7 @@ class Associator:
                 track.drift = (
                     track.drift * math.exp(-elapsed / _DRIFT_SECONDS) + head.shift - camera
                 )
-                least = max(_MOVED_HEIGHTS * track.height, _MOVED_FLOW_PIXELS / flow.scale)
-                track.has_moved |= math.hypot(*track.drift) > least
+                track.has_moved |= math.hypot(*track.drift) > flow.doubt
         return intact
 
 

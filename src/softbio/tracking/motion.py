@@ -16,6 +16,7 @@ FLOW_SIDE = 640  # the long side of the pictures that flow is measured on
 _FOR_HEADS = {"winSize": (9, 9), "maxLevel": 3, "flags": cv2.OPTFLOW_USE_INITIAL_FLOW}
 _FOR_CAMERA = _FOR_HEADS | {"winSize": (15, 15), "maxLevel": 5}
 _PATCH_CHANGE = 20  # mean grey levels; more, and something else is there now
+_DOUBT, _DOUBT_PANNING = 0.8, 2.0  # pixels; a moving camera's motion is known less well
 _STILL = 0.15  # pixels; flow errs this much on a fixed camera
 _ROUND_TRIP = 1.0  # pixels; a point followed there and back must return this near
 # Points to follow, in face heights from the face's centre.
@@ -67,6 +68,8 @@ class Flow:
     def __init__(self, before: np.ndarray, after: np.ndarray, scale: float) -> None:
         self._before, self._after, self.scale = before, after, scale
         self._camera = self._camera_motion()
+        # A point that seems to move less than this, in pixels of the frame, may not have moved.
+        self.doubt = (_DOUBT if self._camera is None else _DOUBT_PANNING) / scale
 
     def carry(self, points: np.ndarray) -> np.ndarray:
         """Where the camera's own motion takes `points`, [..., 2]."""

@@ -97,7 +97,7 @@ class Tracker:
             self._scene = Scene(frame)
             self._search(frame, self._scene)
             for track in self.tracks:
-                if track.strength >= _CLEAR:
+                if track.sighting.strength >= _CLEAR:
                     self._associator.number(track)
             return ended
         if frame.time - self._associator.time < self._interval() - _EARLY:
@@ -131,7 +131,7 @@ class Tracker:
 
     def _interval(self) -> float:
         busy = any(
-            (track.hits == 1 and track.strength >= _CLEAR)
+            (track.hits == 1 and track.sighting.strength >= _CLEAR)
             or math.hypot(*track.velocity) + 2 * math.hypot(*track.pan) > _FAST * track.height
             for track in self._associator.in_sight()
         )

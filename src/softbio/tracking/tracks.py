@@ -12,6 +12,8 @@ LOST_SECONDS = 6.0  # a track ends this long after its last sighting
 STAYED_LOST_SECONDS = 300.0  # or this long, for someone who had stayed in one place
 STAY_SECONDS = 2.5  # within `STAY_RADIUS` face heights; a walker covers six in a second
 STAY_RADIUS = 1.0
+_WALKING, _STEP_SECONDS = 2.0, 0.5  # face heights a second; and no walker stops within a step
+_BASE_STRENGTH = 0.2  # what a sighting at the detector's very threshold is worth
 _VELOCITY_SECONDS = 0.4  # velocity is smoothed over about one step's bobbing
 _SIZE_SECONDS = 0.25
 _COLOUR_SECONDS = 1.5
@@ -57,7 +59,8 @@ class Track:
         self.first, self.first_seen = self.sighting, self.seen
         self.height = self.sighting.height  # smoothed, since a box's size jitters
         self.tallest = self.height
-        self.strength = self.sighting.strength
+        self.strength = _BASE_STRENGTH + self.sighting.strength  # summed over clear sightings
+        self.seen_clearly = self.seen
         self.colours = self.sighting.colours
         self.has_arrived = self.sighting.is_new
         self.followed = self.sighting.centre
@@ -72,7 +75,18 @@ class Track:
 
     @property
     def origin(self) -> np.ndarray:
-        return self.first.centre
+        """Where they came from, a step before the first sighting."""
+        return self.first.centre - self._step
+
+    @property
+    def destination(self) -> np.ndarray:
+        """Where they went, a step after their head was last followed."""
+        return (self.centre if self.followed is None else self.followed) + self._step
+
+    @property
+    def _step(self) -> np.ndarray:
+        walking = math.hypot(*self.velocity) > _WALKING * self.height
+        return self.velocity * _STEP_SECONDS * walking
 
     @property
     def is_visitor(self) -> bool:
@@ -110,7 +124,9 @@ class Track:
         weight = max(1 / self.hits, 1 - math.exp(-elapsed / _SIZE_SECONDS))
         self.height += weight * (sighting.height - self.height)
         self.tallest = max(self.tallest, self.height) if self.hits > 2 else self.height
-        self.strength += max(sighting.strength, 0)
+        if sighting.strength >= 0:
+            self.strength += _BASE_STRENGTH + sighting.strength
+            self.seen_clearly = time
 
     def absorb(self, other: "Track") -> None:
         """Carry on as `other`, a new track that has turned out to be the same person."""
