@@ -3,12 +3,12 @@
 import contextlib
 import os
 import tempfile
-from importlib.metadata import version
 from pathlib import Path
 
 from fastapi import FastAPI, Request
 from fastapi.responses import JSONResponse, Response
 
+from softbio import __version__
 from softbio.core.errors import SoftbioError
 from softbio.server import web
 from softbio.server.box import Box
@@ -20,9 +20,7 @@ from softbio.server.store.database import DatabaseAwayError
 
 def site_app(box: Box, *, token: str | None = None, demo: bool = False) -> FastAPI:
     """The API and the pages of `box`. With `demo`, each page says that its data is made up."""
-    app = web.create_app(
-        "softbio", token=token, body_limit=UPLOAD_LIMIT, version=version("softbio")
-    )
+    app = web.create_app("softbio", token=token, body_limit=UPLOAD_LIMIT, version=__version__)
     app.state.box, app.state.demo = box, demo
     app.state.registry = monitoring.make_registry(box)
     app.add_middleware(monitoring.RequestTimer, registry=app.state.registry)
