@@ -58,7 +58,7 @@ async function refreshTotals(remember = false) {
 function showToday({ summary, busiest_hour: busiest, last_week: lastWeek }) {
   const tile = (id, value, note) =>
     byId(`today-${id}`).replaceChildren(element("strong", {}, value ?? "–"), element("span", { class: "muted" }, note));
-  const tooFew = "Needs five visitors";
+  const tooFew = summary.faces < 5 ? "Needs five visitors" : "Not shown";
   if (summary.faces == null) tile("visitors", null, "Nothing watched yet");
   else tile("visitors", count(summary.faces), lastWeek == null ? "So far" : `${count(lastWeek)} by now last week`);
   tile("busiest", busiest && clock(busiest.time), busiest ? plural(busiest.faces, "visitor") : "No visitors yet");
