@@ -107,9 +107,9 @@ def test_no_subtraction_of_answers_tells_on_fewer_than_five(start, store, crowd)
     client = start()
     people = {
         "09:00": 6, "09:01": 9, "09:02": 1,
-        "10:00": 5, "10:01": 3, "10:02": 2,
+        "10:00": 5, "10:01": 5,
         "11:00": 2,
-        "12:00": 20, "12:01": 7,
+        "12:00": 20, "12:01": 7, "12:02": 3, "12:03": 2,
     }  # fmt: skip
     store(client.box, *(("door", at(clock), crowd(count)) for clock, count in people.items()))
     starts = np.array([datetime.fromisoformat(at(clock)).timestamp() for clock in people])
