@@ -77,6 +77,14 @@ def test_a_picture_on_the_wall_is_no_visitor(predictor, shake):
     assert [track.tallest > 55 for track in visitors] == [True]
 
 
+@pytest.mark.parametrize("sway", [0, 5])
+def test_a_close_up_is_a_visitor_only_if_it_moves(predictor, portrait, sway):
+    tracker, close = softbio.Tracker(predictor), portrait[70:370, 100:430]
+    for frame in frames(film(2, lambda t: np.roll(close, round(sway * np.sin(4 * t)), axis=1))):
+        tracker.advance(frame)
+    assert [(track.number, track.is_visitor) for track in tracker.tracks] == [(1, sway > 0)]
+
+
 def test_nothing_is_searched_while_nothing_moves():
     predictor, searches = softbio.Predictor(), []
     detector = predictor.detector

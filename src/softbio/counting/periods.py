@@ -12,7 +12,7 @@ from softbio.core.errors import SoftbioError
 from softbio.counting.rows import AGE_COLUMNS, SHARE_COLUMNS, Row
 
 SECONDS = {"hour": 3600, "day": 86_400}
-_LASTING_ERROR = 0.04  # about the margin that `female_share` leaves for a very large crowd
+_LASTING_ERROR = 0.05  # about the margin that `female_share` leaves for a very large crowd
 _FIGURES = ["start", "end", "seconds_seen", "faces", *SHARE_COLUMNS, "in", "out", *AGE_COLUMNS]
 
 

@@ -161,6 +161,7 @@ class Associator:
                     track.drift * math.exp(-elapsed / _DRIFT_SECONDS) + head.shift - camera
                 )
                 track.has_moved |= math.hypot(*track.drift) > flow.doubt
+                track.has_moved |= flow.is_close_up(track.height)
         return intact
 
 

@@ -77,6 +77,10 @@ class Flow:
             return points
         return points @ self._camera[:, :2].T + self._camera[:, 2]
 
+    def is_close_up(self, height: float) -> bool:
+        """Whether a face this tall fills the view, so that its motion passed for the camera's."""
+        return self._camera is not None and height * self.scale > min(self._before.shape) / 2
+
     def follow_heads(
         self, centres: np.ndarray, heights: np.ndarray, guesses: np.ndarray
     ) -> list[HeadShift | None]:
