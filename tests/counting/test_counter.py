@@ -3,7 +3,7 @@ from datetime import UTC, datetime, timedelta
 from zoneinfo import ZoneInfo
 
 import pytest
-from walking import BLUE, RED, film, frames, path, view
+from walking import BLUE, GREEN, RED, film, frames, path, view
 
 from softbio import SoftbioError
 from softbio.counting.counter import Counter
@@ -128,6 +128,13 @@ def test_a_time_lapse_is_called_one(predictor):
         counter = Counter(predictor, live=False)
         rows(counter, frames([view()] * 15, rate))
         assert sum("time-lapse" in message for message in counter.warnings()) == expected
+
+
+def test_a_time_lapse_that_plays_at_full_speed_is_called_one(predictor):
+    places = [(60, RED), (420, BLUE), (240, GREEN), (60, BLUE), (420, RED), (240, (230, 230, 0))]
+    counter = Counter(predictor, live=False)
+    rows(counter, frames([view(place) for place in places] * 6))
+    assert "time-lapse" in counter.warnings()[0]
 
 
 @pytest.mark.parametrize(

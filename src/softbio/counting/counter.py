@@ -18,7 +18,7 @@ from softbio.tracking.tracks import Track
 
 SETTLE_SECONDS = 2.0  # a window stays open this long after its end, to judge its last arrivals
 _SPARSE_SECONDS = 1.0  # between frames; a walker covers six face heights in that time
-_ENOUGH_TO_WARN = 10  # faces or frames
+_ENOUGH_FRAMES, _ENOUGH_FACES = 10, 5  # to base a warning on
 
 
 @dataclass(frozen=True)
@@ -136,10 +136,11 @@ class Counter:
     def warnings(self) -> list[str]:
         """Why the footage so far cannot be counted well, if it cannot."""
         messages = size_warnings(self.running)
-        if self._frames >= _ENOUGH_TO_WARN and self._sparse_frames > self._frames / 2:
+        sparse = self._frames >= _ENOUGH_FRAMES and self._sparse_frames > self._frames / 2
+        if sparse or self.tracker.is_jumpy:
             messages.append(
-                "its frames are a second or more apart, as in a time-lapse, so people who move are "
-                "missed or counted again in each frame; record at 5 frames a second or more"
+                "it looks like a time-lapse: people move too far between frames to be followed, so "
+                "they are missed or counted again; record 5 frames a second or more, at true speed"
             )
         return messages
 
@@ -266,7 +267,7 @@ def check_every(every: float) -> None:
 def size_warnings(totals: Totals) -> list[str]:
     """A message if most faces were too small to judge."""
     detected = round(totals.faces + totals.too_small)
-    if detected < _ENOUGH_TO_WARN / 2 or totals.too_small <= totals.faces:
+    if detected < _ENOUGH_FACES or totals.too_small <= totals.faces:
         return []
     return [
         f"{totals.too_small:.0f} of the {detected} faces found were under {MIN_FACE} px tall, and "

@@ -43,6 +43,7 @@ class Associator:
     def __init__(self) -> None:
         self.tracks: list[Track] = []
         self.time = -math.inf  # of the latest update
+        self.continued = self.started = 0  # how many clear sightings have done each, in all
         self._sparse = False  # a passer-by is in only one of the frames
         self._numbers = itertools.count(1)
 
@@ -67,7 +68,10 @@ class Associator:
         for track, sighting in _best_first(pairs):
             track.observe(sighting, time)
             taken.add(sighting)
-        self.tracks += [Track(s, time) for s in sightings if s not in taken and s.strength >= 0]
+        new = [Track(s, time) for s in sightings if s not in taken and s.strength >= 0]
+        self.tracks += new
+        self.started += len(new)
+        self.continued += sum(s.strength >= 0 for s in taken)
         self._sparse, self.time = RECENT_SECONDS < time - self.time < math.inf, time
 
     def hold(self, time: float) -> None:

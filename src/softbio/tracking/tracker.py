@@ -23,6 +23,7 @@ _EARLY = 0.022  # a frame this early will do: at 25 a second, the third is 0.02 
 _FAST = 12.0  # face heights a second: a run, or a walk close to the camera
 _WEAK = 0.6  # of the detector's threshold: such a detection can continue a track, not start one
 _SOMEONE_ELSE = -2.5  # evidence: a clear look that flatly contradicts a track's estimates
+_MANY = 15  # faces; a group can come into view at once
 _CLEAR = 0.5  # the `Sighting.strength` at which a face in the very first frame is shown
 
 
@@ -79,6 +80,11 @@ class Tracker:
     @property
     def tracks(self) -> list[Track]:
         return self._associator.tracks
+
+    @property
+    def is_jumpy(self) -> bool:
+        """Whether faces have mostly jumped from one search to the next, as in a time-lapse."""
+        return self._associator.started > self._associator.continued + _MANY
 
     def sees(self, track: Track) -> bool:
         """Whether `track` is in sight, or was a moment ago."""
