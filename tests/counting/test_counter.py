@@ -2,8 +2,9 @@ import gc
 from datetime import UTC, datetime, timedelta
 from zoneinfo import ZoneInfo
 
+import numpy as np
 import pytest
-from walking import BLUE, GREEN, RED, film, frames, path, view
+from walking import BLUE, RED, film, frames, path, view
 
 from softbio import SoftbioError
 from softbio.counting.counter import Counter
@@ -131,9 +132,9 @@ def test_a_time_lapse_is_called_one(predictor):
 
 
 def test_a_time_lapse_that_plays_at_full_speed_is_called_one(predictor):
-    places = [(60, RED), (420, BLUE), (240, GREEN), (60, BLUE), (420, RED), (240, (230, 230, 0))]
-    counter = Counter(predictor, live=False)
-    rows(counter, frames([view(place) for place in places] * 6))
+    random, counter = np.random.default_rng(0), Counter(predictor, live=False)
+    people = [(random.integers(50, 430), tuple(random.integers(0, 256, 3))) for _ in range(60)]
+    rows(counter, frames(map(view, people)))
     assert "time-lapse" in counter.warnings()[0]
 
 
