@@ -14,7 +14,7 @@ import numpy as np
 
 from softbio.media.frames import Size
 from softbio.tracking.cues import colour_evidence, estimate_evidence, place_evidence
-from softbio.tracking.motion import Flow
+from softbio.tracking.motion import PARALLAX, Flow
 from softbio.tracking.tracks import (
     LOST_SECONDS,
     STAY_RADIUS,
@@ -141,6 +141,7 @@ class Associator:
         ]
         for track in self.tracks:
             place, track.spot = flow.carry(track.place), flow.carry(track.spot)
+            track.slack = math.hypot(track.slack, PARALLAX * math.dist(place, track.place))
             track.pan, track.place = (place - track.place) / elapsed, place
             if track.followed is not None:
                 track.followed = flow.carry(track.followed)
@@ -155,8 +156,8 @@ class Associator:
             if head is None:
                 continue
             # A sudden change of speed means that the points have caught on a passer-by.
-            jolt = math.dist(head.shift - camera, track.velocity * elapsed) / track.height
-            if track.hits > 1 and jolt > _JOLT * elapsed:
+            jolt = math.dist(head.shift - camera, track.velocity * elapsed) - track.slack
+            if track.hits > 1 and jolt > _JOLT * elapsed * track.height:
                 continue
             track.followed, track.followed_at = centre + head.shift, time
             if head.face_intact and track.seen == self.time:
@@ -164,7 +165,7 @@ class Associator:
                 track.drift = (
                     track.drift * math.exp(-elapsed / _DRIFT_SECONDS) + head.shift - camera
                 )
-                track.has_moved |= math.hypot(*track.drift) > flow.doubt
+                track.has_moved |= math.hypot(*track.drift) > flow.doubt + 2 * track.slack
                 track.has_moved |= flow.is_close_up(track.height)
         return intact
 

@@ -34,19 +34,20 @@ def place_evidence(track: Track, sighting: Sighting, time: float) -> float:
     unseen = min(time - track.seen, LOST_SECONDS)
     height = (track.height + sighting.height) / 2
     if track.is_picture:
-        offset = math.dist(track.spot, sighting.centre) / height
+        offset = max(math.dist(track.place, sighting.centre) - 2 * track.slack, 0) / height
         growth = math.log(sighting.height / track.height)
         return _SURE - (offset**2 + growth**2) / (2 * _PICTURE_JITTER**2)
     speed = math.hypot(*track.velocity) / height
     doubt = _UNKNOWN_SPEED if track.hits == 1 else _WANDER + _SWERVE * speed
-    ways = [(track.coasted(track.seen + unseen), _JITTER + doubt * unseen)]
+    jitter = _JITTER + track.slack / height
+    ways = [(track.coasted(track.seen + unseen), jitter + doubt * unseen)]
     if track.followed is not None:
         since = min(time - track.followed_at, LOST_SECONDS)
         ways.append(
             (track.followed + track.velocity * since, _JITTER + 0.2 * unseen + doubt * since)
         )
     if track.has_stayed:
-        ways.append((track.place, 3 * _JITTER))
+        ways.append((track.place, jitter + 2 * _JITTER))
     position = max(
         2 * math.log(_STRANGER_RANGE / spread)
         - (math.dist(centre, sighting.centre) / height / spread) ** 2 / 2

@@ -11,6 +11,7 @@ _CHANGED_LEVELS = 12  # grey levels; sensor noise and compression stay below it 
 _CHANGED_PIXELS = 3  # of a thumbnail; the smallest person who can be counted covers dozens
 _BACKGROUND_RATE = 4  # grey levels a second: daylight is followed, and a passer-by leaves no mark
 
+PARALLAX = 0.3  # near and far things move apart by about this much of a carried camera's motion
 FLOW_SIDE = 640  # the long side of the pictures that flow is measured on
 # Each level doubles the reach. A head's move is guessed beforehand, and the camera's is not.
 _FOR_HEADS = {"winSize": (9, 9), "maxLevel": 3, "flags": cv2.OPTFLOW_USE_INITIAL_FLOW}
@@ -130,7 +131,9 @@ class Flow:
         moved = np.abs(ends - points).max(axis=1) * self.scale > _STILL
         if valid.sum() < enough or moved[valid].mean() < 0.6:
             return None
+        typical = np.median(np.hypot(*(ends - points)[valid].T))
+        tolerance = 1.5 / self.scale + PARALLAX * float(typical)
         matrix, inliers = cv2.estimateAffinePartial2D(
-            points[valid], ends[valid], ransacReprojThreshold=1.5 / self.scale
+            points[valid], ends[valid], ransacReprojThreshold=tolerance
         )
         return matrix if matrix is not None and inliers.sum() >= enough else None

@@ -65,6 +65,7 @@ class Track:
         self.has_arrived = self.sighting.is_new
         self.followed = self.sighting.centre
         self.followed_at = self.seen
+        self.slack = 0.0  # pixels by which the camera's motion since then may have misplaced it
         # These two places move with the scene when the camera does.
         self.place = self.sighting.centre  # of the latest sighting
         self.spot, self.spot_since = self.sighting.centre, self.seen  # where they have been staying
@@ -120,7 +121,7 @@ class Track:
             self.spot, self.spot_since, self.has_moved = sighting.centre, time, True
         self.sighting, self.seen, self.hits = sighting, time, self.hits + 1
         self.place = self.followed = sighting.centre
-        self.followed_at = time
+        self.followed_at, self.slack = time, 0.0
         weight = max(1 / self.hits, 1 - math.exp(-elapsed / _SIZE_SECONDS))
         self.height += weight * (sighting.height - self.height)
         self.tallest = max(self.tallest, self.height) if self.hits > 2 else self.height
