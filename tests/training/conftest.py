@@ -18,7 +18,7 @@ class Edges(nn.Module):
 @pytest.fixture
 def small_teachers(monkeypatch):
     """Stand-ins for the pretrained encoders, so that no download is needed."""
-    for name in ("FAST", "SLOW"):
+    for name in ("FAST", "DETAILED", "SLOW"):
         monkeypatch.setattr(targets, name, Encoder("edges", 32, Edges))
     monkeypatch.setattr(cascade, "prompt_answers", lambda *_: None)
     monkeypatch.setattr(workload, "SLOW_LEAST", 10)

@@ -20,7 +20,7 @@ class TeacherEvidence(TypedDict):
     asked: int  # images that the slow teacher saw
     strays: NotRequired[int]  # unlabelled images left out as unlike every labelled one
     errors: NotRequired[dict[str, TeacherError]]  # by task
-    mirrored: NotRequired[bool]  # the fast teacher's features are the mean of both ways round
+    detailed: NotRequired[bool]  # the fast teacher ran at its larger size
     shares: NotRequired[dict[str, list[float]]]  # by class task: each class's share of the pool
     gender_rates: NotRequired[dict[str, list[int]]]  # as in `ModelInfo`, but by leave-one-out
 

@@ -47,14 +47,14 @@ class Distill(Method):
         weight_decay=0.05,
         max_grad_norm=5.0,
     )
-    # 2.6 MB, and of plain ReLUs, which int8 holds well. Its first layers take a third of a step's
-    # time and gain little from training.
+    # 2.6 MB, and of plain ReLUs, which int8 holds well. Its first layers work on the
+    # largest maps, so freezing them saves the most time.
     preferred_recipe = replace(
         default_recipe,
         backbone="mobilenetv4_conv_small.e2400_r224_in1k:18",
         frozen_layers=4,
         steps=1600,
-        max_passes=35,
+        max_passes=25,
         min_steps=200,
         batch=64,
     )

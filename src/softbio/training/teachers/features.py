@@ -1,8 +1,8 @@
-"""The two frozen encoders, and the cache of what they made of each image."""
+"""The frozen encoders, and the cache of what they made of each image."""
 
 import functools
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 
 import cv2
 import numpy as np
@@ -27,18 +27,14 @@ class Encoder:
     size: int
     create: Callable[[], nn.Module]  # takes images from -1 to 1
     operations: float = 0  # floating-point, for one image
-    mirror: bool = False
-
-    def mirrored(self) -> "Encoder":
-        return replace(self, name=f"{self.name}-mirrored", mirror=True)
 
 
 class _Dino(nn.Module):
     """DINOv2-S's class token beside the mean of its patch tokens."""
 
-    def __init__(self) -> None:
+    def __init__(self, size: int) -> None:
         super().__init__()
-        self.model = create_timm_model(_DINO, pretrained=True, img_size=FAST.size)
+        self.model = create_timm_model(_DINO, pretrained=True, img_size=size)
 
     def forward(self, images: Tensor) -> Tensor:
         mean, std = (images.new_tensor(self.model.pretrained_cfg[key]) for key in ("mean", "std"))
@@ -47,7 +43,9 @@ class _Dino(nn.Module):
         return torch.cat([tokens[:, 0], tokens[:, 1:].mean(dim=1)], dim=1)
 
 
-FAST = Encoder("dinov2-s-112", 112, _Dino, operations=3e9)
+FAST = Encoder("dinov2-s-112", 112, functools.partial(_Dino, 112), operations=3e9)
+# On single eyes, a probe on this is about a point better.
+DETAILED = Encoder("dinov2-s-168", 168, functools.partial(_Dino, 168), operations=7e9)
 SLOW = Encoder("siglip2-b-224", siglip.SIZE, siglip.SiglipImages, operations=36e9)
 
 
@@ -105,7 +103,6 @@ class FeatureCache:
 
     def _cut(self, index: int) -> np.ndarray:
         face = self._cropper.or_blank(self._cropper(self._paths[index]))
-        face = cv2.flip(face, 1) if self._encoder.mirror else face
         return cv2.resize(face, (self._encoder.size,) * 2)
 
     @torch.no_grad()

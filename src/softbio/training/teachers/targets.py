@@ -19,7 +19,7 @@ from softbio.training.engine.job import Job
 from softbio.training.networks.heads import Heads, gender_rates
 from softbio.training.networks.network import Network
 from softbio.training.teachers.cascade import SLOW_LABELLED, PseudoLabels, label_pool, outlier_mask
-from softbio.training.teachers.features import FAST, SLOW, Encoder, FeatureCache
+from softbio.training.teachers.features import DETAILED, FAST, SLOW, Encoder, FeatureCache
 from softbio.training.teachers.probe import error, fit_probe, standardise
 from softbio.training.teachers.shares import pool_shares
 from softbio.training.teachers.workload import Workload, student_seconds
@@ -62,7 +62,7 @@ def teacher_targets(job: Job, network: Network) -> TeacherTargets:
 
 def feature_targets(job: Job, indices: Tensor, evidence: TeacherEvidence) -> Tensor:
     """The fast teacher's features, standardised. They stay in the private cache, not in the run."""
-    features = _fast_features(job, indices, evidence.get("mirrored", False))
+    features = _fast_cache(job, evidence.get("detailed", False))(indices)
     return standardise(features, features).mul_(features.shape[1] ** 0.5).half()
 
 
@@ -70,9 +70,8 @@ def _cache(job: Job, encoder: Encoder) -> FeatureCache:
     return FeatureCache(encoder, job.data.cropper, job.data.paths, job.data.digests, job.device)
 
 
-def _fast_features(job: Job, indices: Tensor, mirrored: bool) -> Tensor:
-    features = _cache(job, FAST)(indices)
-    return (features + _cache(job, FAST.mirrored())(indices)) / 2 if mirrored else features
+def _fast_cache(job: Job, detailed: bool) -> FeatureCache:
+    return _cache(job, DETAILED if detailed else FAST)
 
 
 def _teach(job: Job, network: Network) -> TeacherTargets:
@@ -94,17 +93,15 @@ def _teach(job: Job, network: Network) -> TeacherTargets:
     shows_faces = data.cropper.crop.landmarks is not None
     lacks_labels = not all(part.any() for part in heads.split(labels))
     workload = Workload.for_pool(int((~known).sum()), shows_faces or lacks_labels)
-    slow = _cache(job, SLOW)
-    seconds = _cache(job, FAST).seconds(indices)
-    if workload.mirrored:
-        seconds += _cache(job, FAST.mirrored()).seconds(indices)
+    fast, slow = _fast_cache(job, workload.detailed), _cache(job, SLOW)
+    seconds = fast.seconds(indices)
     if budget := workload.slow_budget:  # which images it will see is not known yet, only how many
         seconds += slow.seconds(
             torch.cat([indices[known][:SLOW_LABELLED], indices[~known][:budget]])
         )
     _announce(job, network, seconds)
 
-    features = _fast_features(job, indices, workload.mirrored)
+    features = fast(indices)
     outliers = outlier_mask(features, known)
     if strays := int(outliers.sum()):
         log.info("%s unlabelled images look unlike every labelled one and are left out", strays)
@@ -118,7 +115,7 @@ def _teach(job: Job, network: Network) -> TeacherTargets:
         asked=int(answers.asked.sum()) if budget else 0,
         strays=strays,
         errors=_errors(job, network, indices, answers),
-        mirrored=workload.mirrored,
+        detailed=workload.detailed,
     )
     _add_shares(evidence, heads, labels[indices], answers, data.labels_are_chosen)
     return TeacherTargets(targets, weights, evidence)

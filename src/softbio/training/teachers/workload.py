@@ -14,13 +14,13 @@ SLOW_SHARE = 1 / 8
 SLOW_MOST = 2500  # but no more than this, past which the fast one learns little more from it.
 SLOW_LEAST_WITH_PROMPTS = 600  # Where prompts know the answer, each image asked is a label gained;
 SLOW_LEAST = 100  # elsewhere, fewer than this are not worth its 1.5 GB.
-MIRROR_BELOW = 5000  # a smaller pool can afford a second look by the fast teacher, mirrored
+DETAILED_BELOW = 5000  # a smaller pool can afford the fast teacher at a larger size
 
 
 @dataclass(frozen=True)
 class Workload:
     slow_budget: int  # unlabelled images for the slow teacher
-    mirrored: bool
+    detailed: bool
 
     @classmethod
     def for_pool(cls, unlabelled: int, needs_prompts: bool) -> "Workload":
@@ -28,7 +28,7 @@ class Workload:
         budget = min(round(SLOW_SHARE * unlabelled), SLOW_MOST)
         if needs_prompts:
             budget = max(budget, SLOW_LEAST_WITH_PROMPTS)
-        return cls(budget if budget >= SLOW_LEAST else 0, unlabelled < MIRROR_BELOW)
+        return cls(budget if budget >= SLOW_LEAST else 0, unlabelled < DETAILED_BELOW)
 
 
 def student_seconds(network: Network, recipe: Recipe) -> float:
