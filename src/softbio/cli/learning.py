@@ -77,8 +77,9 @@ def train(
     """Train a small model from a few labels and many unlabelled images."""
     pairs = (item.partition("=") for item in hyperparameters or ())
     chosen = {name.strip().replace("-", "_"): value for name, _, value in pairs}
+    keywords: dict[str, Any] = context.params | {"hyperparameters": chosen}
     with _long_training("run the same command with --resume"):
-        run = softbio.train(**context.params | {"hyperparameters": chosen})
+        run = softbio.train(**keywords)
     if log.isEnabledFor(logging.INFO) and "scores" in run.metrics:
         print_scores(run.metrics["scores"])
     log.info("The model is %s (%.1f MB)", run.model, run.model.stat().st_size / 1e6)

@@ -181,6 +181,8 @@ def _train(
 ) -> None:
     method_type = find_method(settings.method)
     with hardware.main_first():
+        if not hardware.is_main:  # take what the main process settled, so that all agree
+            settings, recipe = stored_settings(run, {})
         survey = take_survey(read_dataset(data, settings.unlabeled), settings, run)
         config = resolve(settings, survey, recipe)
         batch = config.recipe.batch

@@ -57,7 +57,7 @@ def calibrate(method: Method, job: Job) -> ErrorRates:
         logits = scale * logits
         if task.name in shares and linear.bias is not None:  # the paper's network has none
             bias = matching_bias(scale * pool_logits, torch.tensor(shares[task.name]))
-            linear.bias.add_(bias.to(job.device))
+            linear.get_parameter("bias").add_(bias.to(job.device))
             logits += bias
         if task == GENDER and targets.any():
             rates = gender_rates(logits, targets)

@@ -37,8 +37,9 @@ def student_seconds(network: Network, recipe: Recipe) -> float:
     images = torch.zeros(recipe.batch, 3, *network.shape, device=network.mean.device)
     for _ in range(2):  # the first is a warm-up
         began = time.perf_counter()
-        trial(images).sum().backward()
-        next(trial.linears.parameters()).grad.cpu()  # waits for a GPU
+        total = trial(images).sum()
+        total.backward()
+        total.item()  # waits for a GPU
     return (time.perf_counter() - began) * recipe.steps
 
 
