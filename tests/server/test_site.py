@@ -62,10 +62,10 @@ def test_a_database_password_may_hold_anything(read):
         ('[cameras.front]\nsource = "${UNSET}"', "front.source uses .*export UNSET="),
         (FRONT + 'timezone = "UTC"', "front.timezone is not a setting; move it above"),
         (FRONT + "lines = [0, 0, 1, 1]", 'front.lines is not a setting; did you mean "line"'),
-        (FRONT + "line = [0, 0, 1]", "front.line: give four fractions"),
+        (FRONT + "line = [0, 0, 1]", "front.line: a line is four numbers"),
         (FRONT + "line = [320, 0, 320, 480]", "front.line: .*fraction"),
         (FRONT + "line = [nan, 0, 1, 1]", "front.line: "),
-        (FRONT + "zone = [0, 0, 1, 0, 1, 1]", "front.zone: give its corners"),
+        (FRONT + "zone = [[0, 0], [1, 0], [1]]", "front.zone: a zone is numbers"),
         (FRONT + "line = [0, 0, 1, 1]\nzone = []", "keep one"),
     ],
 )

@@ -18,7 +18,7 @@ import tzlocal
 
 from softbio.core.errors import SoftbioError
 from softbio.core.files import atomic
-from softbio.counting.places import Line, Place, Zone
+from softbio.counting.places import Line, Place, choose_place
 from softbio.media.sources import is_camera, is_url
 from softbio.runtime.names import BUNDLED
 
@@ -73,19 +73,9 @@ def parse_place(settings: dict[str, Any], prefix: str = "") -> Place | None:
     if line is not None and zone is not None:
         raise SoftbioError(f"{prefix}line and {prefix}zone are both set; keep one of them")
     try:
-        if line is not None:
-            if not _is_numbers(line, 4):
-                raise SoftbioError("give four fractions of the frame, such as [0.5, 0, 0.5, 1]")
-            return Line(*line)
-        if zone is not None:
-            if not isinstance(zone, list) or not all(_is_numbers(point, 2) for point in zone):
-                raise SoftbioError(
-                    "give its corners as fractions of the frame, such as [[0, 0], [1, 0], [0.5, 1]]"
-                )
-            return Zone(tuple((x, y) for x, y in zone))
+        return choose_place(line, zone)
     except SoftbioError as error:
         raise SoftbioError(f"{prefix}{'zone' if line is None else 'line'}: {error}") from error
-    return None
 
 
 def place_settings(place: Place | None) -> dict[str, Any]:
@@ -196,14 +186,6 @@ def _file(settings: dict[str, Any], key: str, folder: Path, prefix: str = "") ->
     if not path.exists():
         raise SoftbioError(f"{prefix}{key}: there is no {path}; paths start at the site file")
     return path
-
-
-def _is_numbers(value: Any, count: int) -> bool:
-    return (
-        isinstance(value, list)
-        and len(value) == count
-        and all(type(number) in (int, float) for number in value)
-    )
 
 
 def _timezone(name: str | None) -> zoneinfo.ZoneInfo:

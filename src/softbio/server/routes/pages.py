@@ -9,7 +9,6 @@ from typing import Annotated, Any
 from fastapi import APIRouter, Body, Query, Request
 from fastapi.responses import JSONResponse, Response
 
-from softbio.counting.places import Line
 from softbio.counting.rows import totals_row
 from softbio.server import reports
 from softbio.server.periods import YEARS, local_date
@@ -86,11 +85,10 @@ def still(camera: LocalCamera) -> Response:
 @router.get("/data/live")
 def live(camera: LocalCamera) -> Response:
     """The place, and the running count there, with no gender or age."""
-    row, place = totals_row(camera.running()), camera.place
+    row = totals_row(camera.running())
     return JSONResponse(
-        place_settings(place)
-        | {"inward": place.inward if isinstance(place, Line) else None}
-        | {"counts": {name: row[name] or 0 for name in ("faces", "in", "out", "too_small")}}
+        place_settings(camera.place)
+        | {"counts": {name: row[name] or 0 for name in ("faces", "in", "out")}}
         | {"health": asdict(camera.health())}
     )
 
