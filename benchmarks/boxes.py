@@ -14,7 +14,7 @@ import numpy as np
 
 import softbio
 from benchmarks.peers import InsightFace
-from recipes.detector.photos import wider
+from recipes.detector.parts import wider
 from softbio.media.geometry import iou
 from softbio.media.images import load_image
 
@@ -32,7 +32,7 @@ def scaled(corners: np.ndarray, factor: float) -> np.ndarray:
 def main() -> None:
     parser = argparse.ArgumentParser(usage=__doc__)
     parser.add_argument("data", type=Path)
-    parser.add_argument("--part", default="val", choices=("train", "val"))
+    parser.add_argument("--part", default="test", choices=("dev", "test"))
     parser.add_argument("--every", type=int, default=1, help="use every Nth photo")
     parser.add_argument("--missed", action="store_true")
     args = parser.parse_args()

@@ -16,7 +16,7 @@ from matplotlib.figure import Figure
 from PIL import Image
 
 import softbio
-from recipes.detector.photos import scenes
+from recipes.detector.parts import scenes
 from softbio.data.reading import read_dataset
 from softbio.data.samples import Dataset, Sample
 from softbio.experiments.catalogue import EXPERIMENTS
@@ -65,7 +65,7 @@ def load(data: Path, name: str, out: Path) -> Dataset:
 def junk(data: Path, folder: Path, count: int) -> list[Sample]:
     """Corners of scene photos."""
     folder.mkdir(parents=True, exist_ok=True)
-    photos = scenes(data / "scenes", "train")
+    photos = scenes(data, "train")
     paths = [folder / f"{number}.jpg" for number in range(count)]
     for number, path in enumerate(paths):
         if not path.exists():

@@ -1,83 +1,79 @@
-"""Train the bundled face detector: python -m recipes.detector DATA YUNET.onnx OUT
+"""Train the bundled face detector: python -m recipes.detector DATA YUNET_N.onnx OUT
 
-DATA holds `wider`, `fairface` and `scenes`. A stopped run goes on from its last checkpoint.
+DATA holds `wider`, `scenes`, `masked`, `celeba`, `fairface` and `fairface-wide`. A stopped run goes
+on from its last checkpoint. The last step's weights are kept: no checkpoint is chosen.
 """
 
 import argparse
+import itertools
 import math
-import time
 from pathlib import Path
 
 import cv2
 import torch
-from accelerate import Accelerator
+from torch import Tensor, nn
 from torch.utils.data import DataLoader
 
 from recipes.detector import photos
 from recipes.detector.crops import Batches
 from recipes.detector.export import export
-from recipes.detector.loss import detection_loss
-from recipes.detector.network import FaceNetwork
+from recipes.detector.loss import FeatureLoss, detection_loss
+from recipes.detector.network import FaceNetwork, YuNet
+from recipes.schedule import DEVICE, Schedule, adamw, autocast
 from softbio.core.files import atomic
 from softbio.core.threads import cores
 from softbio.training.augment.photometric import degrade, recolour
-from softbio.training.engine import checkpoint
 
-RATE = 6e-3
+RATE = 6e-3  # of the new layers; those taken from the teacher get a third of it
+# The feature loss's weight at the start and at the end. The boxes count for more as it falls.
+FIRST_WEIGHT, LAST_WEIGHT = 16, 1.5
+
+
+def as_planes(pictures: Tensor) -> Tensor:
+    return pictures.to(DEVICE, non_blocking=True).permute(0, 3, 1, 2).float()
 
 
 def main() -> None:
     parser = argparse.ArgumentParser(usage=__doc__)
     for name in ("data", "yunet", "out"):
         parser.add_argument(name, type=Path)
-    parser.add_argument("--steps", type=int, default=10_000)
-    parser.add_argument("--batch", type=int, default=192)
+    parser.add_argument("--steps", type=int, default=60_000)
+    parser.add_argument("--minutes", type=float, default=math.inf, help="at most")
+    parser.add_argument("--batch", type=int, default=160)
     parser.add_argument("--limit", type=int, help="photos of each kind, for a trial")
-    parser.add_argument("--workers", type=int, default=max(1, cores() - 4))
     args = parser.parse_args()
+    cv2.setNumThreads(1)  # its pool of threads would hang the forked workers
 
-    batches = Batches(photos.load(args.data, args.yunet, args.limit), args.batch, args.steps)
-    accelerator = Accelerator(mixed_precision="bf16" if torch.cuda.is_available() else "no")
+    batches = Batches(photos.load(args.data, args.yunet, args.limit), args.batch)
     torch.backends.cudnn.benchmark = True
     torch.manual_seed(0)
-    network = FaceNetwork().to(accelerator.device, memory_format=torch.channels_last)
-    groups = [
-        {"params": [p for p in network.parameters() if p.ndim > 1], "weight_decay": 0.05},
-        {"params": [p for p in network.parameters() if p.ndim == 1], "weight_decay": 0},
-    ]
-    optimizer = torch.optim.AdamW(groups, betas=(0.9, 0.99), fused=True)
-    saved = args.out / checkpoint.FILE
-    start = checkpoint.saved_step(saved)
-    if start:
-        checkpoint.load(saved, network, optimizer)
+    teacher, network, feature_loss = YuNet(args.yunet), FaceNetwork(), FeatureLoss()
+    trained = nn.ModuleList([network, feature_loss])
+    for module in (teacher, trained):
+        module.to(DEVICE, memory_format=torch.channels_last)
+    network.start_from(teacher, as_planes(torch.from_numpy(batches[0][0])))
+
+    rates = dict.fromkeys([network.front, network.extras, network.heads], RATE)
+    rates |= dict.fromkeys([network.trunk, feature_loss], RATE / 3)
+    saved = args.out / "detector-checkpoint.safetensors"
+    schedule = Schedule(saved, trained, adamw(rates, 0.02), args.steps, args.minutes)
     loader = DataLoader(
         batches,
         batch_size=None,
-        sampler=range(start, args.steps),
-        num_workers=args.workers,
-        pin_memory=torch.cuda.is_available(),
-        worker_init_fn=lambda _: cv2.setNumThreads(1),
+        sampler=itertools.count(schedule.step),
+        num_workers=max(1, cores() - 3),
+        pin_memory=DEVICE.type == "cuda",
         multiprocessing_context="fork",
     )
-    began = time.monotonic()
-    for step, batch in enumerate(loader, start + 1):
-        images, faces = (part.to(accelerator.device, non_blocking=True) for part in batch)
-        images = degrade(recolour(images.permute(0, 3, 1, 2) / 255), smallest=0.4)
-        images = (images.flip(1) * 255).contiguous(memory_format=torch.channels_last)
-        with accelerator.autocast():
-            outputs = torch.cat(network(images), dim=1)
-        losses = detection_loss(outputs.float(), faces, images.shape[-1])
-        optimizer.zero_grad()
-        losses.sum().backward()
-        torch.nn.utils.clip_grad_norm_(network.parameters(), 5.0)
-        rate = RATE * min(step / 300, 0.5 + 0.5 * math.cos(math.pi * step / args.steps))
-        for group in optimizer.param_groups:
-            group["lr"] = rate
-        optimizer.step()
-        if step % 250 == 0 or step == args.steps:
-            checkpoint.save(saved, step, network, optimizer)
-            shown = " ".join(f"{loss:.3f}" for loss in losses.tolist())
-            print(f"step {step}, {time.monotonic() - began:.0f} s: score, box, points {shown}")
+    for pictures, faces, turns in itertools.takewhile(lambda _: schedule.progress < 1, loader):
+        clean = as_planes(pictures)
+        spoiled = degrade(recolour(clean / 255), smallest=0.45) * 255
+        with autocast():
+            maps = network.maps(spoiled.contiguous(memory_format=torch.channels_last))
+            outputs, unexplained = network.cells(maps), feature_loss(maps, teacher(clean))
+        terms = detection_loss(outputs.float(), faces, turns, clean.shape[-1])
+        weight = FIRST_WEIGHT * (LAST_WEIGHT / FIRST_WEIGHT) ** schedule.progress
+        schedule.update(terms | {"features": weight * unexplained})
 
     with atomic(args.out / "detector.onnx") as partial:
         partial.write_bytes(export(network, batches[0][0]))

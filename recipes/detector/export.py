@@ -9,17 +9,15 @@ from onnx import helper, numpy_helper
 from torch import Tensor, nn
 from torch.nn import functional as F
 
-from recipes.detector.network import FaceNetwork
+from recipes.detector.network import BOX, POINTS, SCORES, FaceNetwork
 from softbio.core.threads import chunks
 from softbio.deploy.int8 import quantise
-from softbio.faces.detector import OUTPUTS
+from softbio.faces.candidates import OUTPUTS, TURNED
 from softbio.training.networks.model_file import to_onnx
-
-PARTS = (slice(0, 1), slice(1, 5), slice(5, 15))  # of a head: score, box and landmarks
 
 
 class Deployed(nn.Module):
-    """[1, height, width, 3] RGB in, and YuNet's outputs out.
+    """[1, height, width, 3] RGB in, and YuNet's outputs out, then the scores of turned faces.
 
     YuNet's score is the root of two outputs' product. Here both are the one score.
     """
@@ -28,34 +26,34 @@ class Deployed(nn.Module):
         super().__init__()
         self.network = copy.deepcopy(network).cpu()
         # Fast int8 kernels need channels in fours, so four pixels count as one of 12 channels.
-        first = self.network.stages[0][0]
+        first = self.network.front[0]
         stem = nn.Conv2d(12, first[0].out_channels, (4, 1), (4, 1), bias=False)
-        stem.weight.data = first[0].weight.flip(1).permute(0, 3, 1, 2).reshape(stem.weight.shape)
+        stem.weight.data = first[0].weight.permute(0, 3, 1, 2).reshape(stem.weight.shape)
         first[0] = stem
 
     def forward(self, image: Tensor) -> list[Tensor]:
         maps = self.network.maps(image.reshape(1, image.shape[1], -1, 12).permute(0, 3, 1, 2))
-        cells = [x.permute(0, 2, 3, 1).flatten(0, 2) for x in maps]
+        cells = [x.permute(0, 2, 3, 1).flatten(0, 2) for x in maps[-3:]]
         # As products of matrices the heads stay in float, which keeps the landmarks exact.
         logits, boxes, points = (
             [
                 F.linear(x, head.weight[part, :, 0, 0], head.bias[part])[None]
                 for x, head in zip(cells, self.network.heads, strict=True)
             ]
-            for part in PARTS
+            for part in (SCORES, BOX, POINTS)
         )
-        scores = [level.sigmoid() for level in logits]
-        return [*scores, *(score.clone() for score in scores), *boxes, *points]
+        scores = [level[..., :1].sigmoid() for level in logits]
+        turned = torch.cat([level[..., 1:] for level in logits], dim=1).sigmoid()
+        return [*scores, *(score.clone() for score in scores), *boxes, *points, turned]
 
 
 def export(network: FaceNetwork, pictures: np.ndarray) -> bytes:
     """`pictures` are training crops, which set the range of each layer."""
     free = {1: "height", 2: "width"}
-    graph = to_onnx(Deployed(network), torch.zeros(1, 64, 96, 3), "input", OUTPUTS, free)
+    graph = to_onnx(Deployed(network), torch.zeros(1, 64, 96, 3), "input", [*OUTPUTS, TURNED], free)
     # A range is the mean of each feed's extremes, and single crops would clip the surest faces.
-    feeds = ({"input": np.vstack(some)[None].astype(np.float32)} for some in chunks(pictures, 24))
-    # Weights of seven bits cannot overflow on processors that lack VNNI.
-    model = quantise(graph.SerializeToString(), feeds, reduce_range=True)
+    feeds = ({"input": np.vstack(batch)[None].astype(np.float32)} for batch in chunks(pictures, 24))
+    model = quantise(graph.SerializeToString(), feeds)
     _take_bytes(model.graph)
     return model.SerializeToString()
 

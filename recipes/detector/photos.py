@@ -1,107 +1,135 @@
-"""The detector's training photos, with WIDER's boxes and YuNet's model-labelled landmarks."""
+"""The detector's training photos: WIDER's boxes, and other boxes and all landmarks from YuNet-n."""
 
-from dataclasses import dataclass
+import functools
+import multiprocessing
+from collections.abc import Callable
+from dataclasses import dataclass, field
 from pathlib import Path
 
 import cv2
 import numpy as np
-from scipy.io import loadmat
+import timm
+import torch
 
-from softbio.core.threads import cores, ordered_map
+from recipes.detector import parts
+from softbio.core.threads import cores
 from softbio.faces.detector import Detections, Detector
-from softbio.media.geometry import iou, resize
+from softbio.media.geometry import Crop, iou, resize
 from softbio.media.images import load_image
-from softbio.media.sources import walk
 
 # A face is a row of 15: its state, a box, and five landmarks.
 IGNORED, BOX_ONLY, FULL = 1, 2, 3
+ANIMAL_CLASSES = 398  # ImageNet's first classes
+_CLASSIFIER = "mobilenetv4_conv_small.e2400_r224_in1k"
 
 
 @dataclass(frozen=True)
 class Photo:
     levels: list[np.ndarray]  # the picture, then halved again and again
     faces: np.ndarray
-
-
-def wider(root: Path, part: str) -> list[tuple[str, np.ndarray, np.ndarray]]:
-    """Each photo that is on disk, with its boxes and which of them are marked invalid."""
-    table = loadmat(root / f"wider_face_split/wider_face_{part}.mat")
-    photos = []
-    columns = ("event_list", "file_list", "face_bbx_list", "invalid_label_list")
-    for event, *lists in zip(*(table[name][:, 0] for name in columns), strict=True):
-        for name, boxes, invalid in zip(*(items[:, 0] for items in lists), strict=True):
-            path = root / f"WIDER_{part}/images/{event[0]}/{name[0]}.jpg"
-            if path.exists():
-                corners = np.hstack([boxes[:, :2], boxes[:, :2] + boxes[:, 2:].astype(float)])
-                photos.append((str(path), corners, invalid.ravel() > 0))
-    return photos
-
-
-def scenes(root: Path, part: str) -> list[str]:
-    """Of every 20 scene photos, 13 train, 2 set the threshold ("dev") and 5 test."""
-    parts = ["test"] * 5 + ["dev"] * 2 + ["train"] * 13
-    return [path for i, path in enumerate(walk(root)) if parts[i * 7 % 20] == part]
+    lures: np.ndarray = field(default_factory=lambda: np.zeros((0, 4)))  # YuNet's false faces
 
 
 def load(data: Path, yunet: Path, limit: int | None) -> dict[str, list[Photo]]:
-    teacher = Detector(yunet, threshold=0.5)
-
-    def group_photo(item: tuple[str, np.ndarray, np.ndarray]) -> Photo:
-        path, boxes, invalid = item
-        image = load_image(path)
-        faces = np.zeros((len(boxes), 15))
-        faces[:, 0], faces[:, 1:5] = np.where(invalid, IGNORED, BOX_ONLY), boxes
-        photo = _photo(image, faces)
-        for row in np.flatnonzero(~invalid & (boxes[:, 3] - boxes[:, 1] >= 18)):
-            _add_landmarks(teacher, photo, faces[row])
-        return photo
-
-    def scene(path: str) -> Photo:
-        image = load_image(path)
-        scale = min(1, 640 / max(image.shape))
-        image = resize(image, round(image.shape[0] * scale), round(image.shape[1] * scale))
-        return _photo(image, _rows(teacher(image), sure=0.88, doubtful=0.65))
-
-    def portrait(path: str) -> Photo:
-        image = load_image(path)
-        framed = cv2.copyMakeBorder(image, *[32] * 4, cv2.BORDER_REPLICATE)
-        faces = _rows(teacher(resize(framed, 128, 128)), sure=0.75, doubtful=0.5)
-        faces[:, 1:] = faces[:, 1:] * len(framed) / 128 - 32
-        return _photo(image, faces)
-
-    work = {
-        "groups": (group_photo, wider(data / "wider", "train")),
-        "scenes": (scene, scenes(data / "scenes", "train")),
-        "portraits": (portrait, list(walk(data / "fairface/train"))),
+    """The training photos of each kind. `limit` takes only the first few of each."""
+    scenes = parts.scenes(data, "train")
+    work: dict[str, tuple[Callable[..., Photo], list]] = {
+        "groups": (_group_photo, parts.wider(data, "train")),
+        "scenes": (_scene, [path for path in scenes if not parts.is_animal(path)]),
+        "animals": (_scene, [path for path in scenes if parts.is_animal(path)]),
+        "people": (_people, parts.masked(data, "train") + parts.people(data)),
+        "portraits": (_portrait, parts.portraits(data)),
     }
-    photos = {
-        k: list(ordered_map(read, items[:limit], cores())) for k, (read, items) in work.items()
-    }
-    photos["portraits"] = [p for p in photos["portraits"] if (p.faces[:, 0] == FULL).any()]
+    with multiprocessing.get_context("fork").Pool(cores(), cv2.setNumThreads, (1,)) as pool:
+        photos = {
+            kind: pool.map(functools.partial(read, yunet), items[:limit], 16)
+            for kind, (read, items) in work.items()
+        }
+    for kind in ("people", "portraits"):
+        photos[kind] = [photo for photo in photos[kind] if (photo.faces[:, 0] == FULL).any()]
     return photos
 
 
-def _add_landmarks(teacher: Detector, photo: Photo, face: np.ndarray) -> None:
-    """Show the teacher one face at the size that it knows best, 64 px in a picture of 128."""
-    scale = 64 / (face[4] - face[2])
-    level = int(np.clip(-np.log2(scale), 0, len(photo.levels) - 1))
-    shift = 64 - scale * (face[1:3] + face[3:5]) / 2
-    step = scale * 2**level
-    matrix = np.column_stack([step * np.eye(2), shift + (step - 1) / 2])
-    if found := teacher(cv2.warpAffine(photo.levels[level], matrix, (128, 128))):
-        overlap = iou(face[None, 1:5] * scale + np.tile(shift, 2), found.boxes)[0]
-        if overlap.max() > 0.5:
-            face[0], face[5:] = FULL, ((found.landmarks[overlap.argmax()] - shift) / scale).ravel()
+@functools.cache
+def _teacher(yunet: Path) -> Detector:
+    return Detector(yunet, threshold=0.45)
 
 
-def _rows(found: Detections, sure: float, doubtful: float) -> np.ndarray:
-    states = np.where(found.scores >= sure, FULL, IGNORED)
-    rows = np.column_stack([states, found.boxes, found.landmarks.reshape(-1, 10)])
-    return rows[found.scores >= doubtful]
+def _group_photo(yunet: Path, item: parts.Labelled) -> Photo:
+    path, boxes, invalid = item
+    faces = np.zeros((len(boxes), 15))
+    faces[:, 0], faces[:, 1:5] = np.where(invalid, IGNORED, BOX_ONLY), boxes
+    image = load_image(path)
+    for index in np.flatnonzero(~invalid & (boxes[:, 3] - boxes[:, 1] >= 18)):
+        face = faces[index]
+        # The teacher sees each face at the size that it knows best, 64 px in a picture of 128.
+        closely = _teacher(yunet)(_around(image, face[1:5], 128, 0.5))
+        scale, centre = (face[4] - face[2]) / 64, (face[1:3] + face[3:5]) / 2
+        overlap = iou(face[None, 1:5], (closely.boxes - 64) * scale + np.tile(centre, 2))[0]
+        if overlap.max(initial=0) > 0.5:
+            points = (closely.landmarks[overlap.argmax()] - 64) * scale + centre
+            face[0], face[5:] = FULL, points.ravel()
+    candidates = _teacher(yunet)(image).boxes
+    return Photo(_levels(image), faces, candidates[iou(candidates, boxes).max(axis=1) == 0])
 
 
-def _photo(image: np.ndarray, faces: np.ndarray) -> Photo:
+def _scene(yunet: Path, path: str) -> Photo:
+    image = _at_most(load_image(path), 640)
+    candidates = _teacher(yunet)(image)
+    animals = np.array([_shows_animal(image, box) for box in candidates.boxes], bool)
+    animals &= candidates.scores < 0.92  # YuNet is this sure only of people
+    faces = _rows(candidates, sure=0.8)
+    return Photo(_levels(image), faces[~animals], candidates.boxes[animals])
+
+
+def _people(yunet: Path, path: str) -> Photo:
+    image = _at_most(load_image(path), 512)
+    faces = _rows(_teacher(yunet)(image, threshold=0.3), sure=0.6)
+    # In a crowd YuNet misses some, which would be taught as background, so such photos are dropped.
+    return Photo(_levels(image), faces if len(faces) <= 4 else faces[:0])
+
+
+def _portrait(yunet: Path, path: str) -> Photo:
+    image = _at_most(load_image(path), 168)
+    framed = cv2.copyMakeBorder(image, *[24] * 4, cv2.BORDER_REPLICATE)
+    faces = _rows(_teacher(yunet)(resize(framed, 128, 128)), sure=0.65)
+    faces[:, 1:] = faces[:, 1:] * len(framed) / 128 - 24
+    return Photo(_levels(image), faces)
+
+
+@functools.cache
+def _classifier() -> torch.nn.Module:
+    torch.set_num_threads(1)
+    return timm.create_model(_CLASSIFIER, pretrained=True).eval()
+
+
+@torch.no_grad()
+def _shows_animal(image: np.ndarray, box: np.ndarray) -> bool:
+    settings = _classifier().pretrained_cfg
+    pixels = (_around(image, box, 224, 0.6) / 255 - settings["mean"]) / settings["std"]
+    logits = _classifier()(torch.from_numpy(pixels).float().permute(2, 0, 1)[None])[0]
+    return bool(logits.softmax(dim=0)[:ANIMAL_CLASSES].sum() > 0.6)
+
+
+def _around(image: np.ndarray, box: np.ndarray, side: int, share: float) -> np.ndarray:
+    """A square picture whose height the box fills by `share`."""
+    middle = (box[0] + box[2]) / 2
+    crop = Crop(side, side, ((0.5, (1 - share) / 2), (0.5, (1 + share) / 2)))
+    return crop.align(image, np.array([[middle, box[1]], [middle, box[3]]]))
+
+
+def _at_most(image: np.ndarray, side: int) -> np.ndarray:
+    scale = min(1, side / max(image.shape))
+    return resize(image, round(image.shape[0] * scale), round(image.shape[1] * scale))
+
+
+def _rows(detections: Detections, sure: float) -> np.ndarray:
+    states = np.where(detections.scores >= sure, FULL, IGNORED)
+    return np.column_stack([states, detections.boxes, detections.landmarks.reshape(-1, 10)])
+
+
+def _levels(image: np.ndarray) -> list[np.ndarray]:
     levels = [image]
-    while min(levels[-1].shape[:2]) >= 56:
+    while min(levels[-1].shape[:2]) >= 40:
         levels.append(cv2.resize(levels[-1], None, fx=0.5, fy=0.5, interpolation=cv2.INTER_AREA))
-    return Photo(levels, faces)
+    return levels

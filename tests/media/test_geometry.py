@@ -6,7 +6,8 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from softbio.faces.detector import _merge, _spans
+from softbio.faces.candidates import tile_spans
+from softbio.faces.fusion import fuse
 from softbio.media.geometry import FACE, Crop, iou
 
 seeded = settings(derandomize=True, deadline=None, database=None)
@@ -47,7 +48,7 @@ def test_fit_gives_the_exact_size(height, width):
 @seeded
 @given(st.integers(1, 6000), st.sampled_from([320, 640, 1088]))
 def test_tiles_cover_the_picture(length, tile):
-    spans = _spans(length, tile)
+    spans = tile_spans(length, tile)
     assert (spans[0][0], spans[-1][1]) == (0, length)
     assert all(stop - start <= tile for start, stop in spans)
     assert all(spans[i][1] - spans[i + 1][0] >= 128 for i in range(len(spans) - 1))
@@ -59,6 +60,6 @@ def test_candidates_merge_into_one_face_each_however_many_there_are():
         np.array([[0, 0, 40, 40], [2, 0, 42, 40]]) + 100 * np.arange(150)[:, None, None]
     )
     faces[..., 0] = np.linspace(0.95, 0.6, 150)[:, None]
-    merged = _merge(faces.reshape(-1, 15))
+    merged = fuse(faces.reshape(-1, 15))
     assert merged[:, 0] == pytest.approx(faces[:, 0, 0])
     assert merged[:, 1] == pytest.approx(1 + 100 * np.arange(150))

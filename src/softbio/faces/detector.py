@@ -1,34 +1,52 @@
 """Find faces and five landmarks with the bundled detector, or any file with YuNet's outputs."""
 
-import functools
-from collections.abc import Iterator
 from dataclasses import dataclass
 from pathlib import Path
 
 import cv2
 import numpy as np
 
-from softbio.core.errors import SoftbioError
 from softbio.core.files import PathLike
-from softbio.media.geometry import Crop, areas, intersections, resize
-from softbio.runtime.sessions import BUNDLED_FOLDER, open_session
+from softbio.faces.candidates import (
+    BOTTOM,
+    BOX,
+    LANDMARKS,
+    LEFT,
+    RIGHT,
+    SCORE,
+    TOP,
+    XS,
+    YS,
+    DetectorNetwork,
+    Search,
+)
+from softbio.faces.fusion import fuse
+from softbio.media.geometry import Crop, areas, resize
+from softbio.media.picture import FIRST_SIDE, Picture
+from softbio.runtime.names import BUNDLED_FOLDER
 
-STRIDES = (8, 16, 32)
-OUTPUTS = [f"{kind}_{stride}" for kind in ("cls", "obj", "bbox", "kps") for stride in STRIDES]
 THRESHOLD = 0.7
 
-SEARCH_SIDE = 512  # a picture is first searched with this long side, or at half size if larger
+# The network finds faces from about 10 to 230 px tall, so a picture is searched at several sizes.
+SEARCH_SIDE = 512  # the finest search has this long side, or half the picture's if that is more
 MAX_SEARCH_SIDE = 2560
 LEVEL_STEP = 4  # each further search is this many times smaller, to find larger faces
 LAST_LEVEL_SIDE = 160  # one search finds any face in a picture with a short side up to this
 MIN_SEARCH_SIDE = 96
-TILE = 1088  # bounds the memory that one pass takes
 
-CERTAIN = 0.85  # a candidate with a lower score is looked at again
-MOST_SECOND_LOOKS = 100
-_MERGED_AT_ONCE = 64
-_SECOND_CHANCE = 0.7  # of the threshold: the least score that earns one
-_LOOK = Crop(96, 96, ((0.5, 0.2), (0.5, 0.8)))  # where the top and bottom of its box go
+# A doubtful face is looked at again, closely, and gets the mean of the two scores.
+_CANDIDATE = 0.7  # of the threshold: the least score that earns a second look
+_CERTAIN = 0.85  # a face with this score needs none
+_LOOK = Crop(96, 96, ((0.5, 0.25), (0.5, 0.75)))  # where the top and bottom of its box go
+
+# A large photo is first searched half as finely, in a quarter of the time. A hint of a face under
+# this height there means that others may be too small to see, and earns the finest search.
+_HINT_HEIGHT, _HINT_SCORE = 18, 0.45
+
+# A face on its side or head seldom scores this much, so one that does shows which way is up.
+_SURELY_UPRIGHT = 0.92
+_TURNED_HINTS = 4  # places that are looked at each way up when no face does
+_QUARTER_TURNS = {1: cv2.ROTATE_90_COUNTERCLOCKWISE, 2: cv2.ROTATE_180, 3: cv2.ROTATE_90_CLOCKWISE}
 
 
 @dataclass(frozen=True)
@@ -53,126 +71,103 @@ class Detector:
     def __init__(self, path: PathLike | None = None, threshold: float = THRESHOLD) -> None:
         self.path = Path(path) if path else BUNDLED_FOLDER / "detector.onnx"
         self.threshold = threshold
-        self._session = open_session(self.path)
-        if not set(OUTPUTS) <= {output.name for output in self._session.get_outputs()}:
-            raise SoftbioError(f"{self.path} is not a face detector with YuNet's outputs")
-        image = self._session.get_inputs()[0]
-        self._input, self._takes_bytes = image.name, image.type == "tensor(uint8)"
-        self._fixed = tuple(image.shape[2:]) if isinstance(image.shape[2], int) else None
+        self._network = DetectorNetwork(self.path)
 
-    def __call__(self, image: np.ndarray, threshold: float | None = None) -> Detections:
-        """The faces in `image`, left to right."""
-        height, width = image.shape[:2]
+    def __call__(
+        self, image: np.ndarray | Picture, threshold: float | None = None, *, upright: bool = False
+    ) -> Detections:
+        """The faces in `image`, left to right.
+
+        Unless it is known to be `upright`, a picture whose faces lie on their side or head is
+        turned and searched again. Places are always those in `image` as it was given.
+        """
+        picture = image if isinstance(image, Picture) else Picture(image)
         threshold = threshold or self.threshold
-        level, found = image, []
-        for rows, columns in search_sizes(height, width):
-            level = resize(level, rows, columns)
-            for faces in self._search_tiles(level, threshold * _SECOND_CHANCE):
-                faces[:, 1::2] *= width / columns
-                faces[:, 2::2] *= height / rows
-                found.append(faces)
-        faces = _merge(np.concatenate(found))
-        for face in faces[:MOST_SECOND_LOOKS]:
-            if face[0] < CERTAIN and not self._fixed:
-                face[0] = (face[0] + self._second_look(image, face[1:5])) / 2
-        faces = faces[faces[:, 0] >= threshold]
-        faces = faces[np.argsort(faces[:, 1])]
-        boxes = np.clip(faces[:, 1:5], 0, (width, height, width, height))
+        faces, hints = self._find(picture, threshold, turns=0)
+        best = faces[:, SCORE].max(initial=0)
+        if not upright and best < _SURELY_UPRIGHT and (turns := self._turns(picture, hints, best)):
+            turned, _ = self._find(picture, threshold, turns)
+            # The squares favour a few sure faces over many doubtful ones.
+            if (turned[:, SCORE] ** 2).sum() > (faces[:, SCORE] ** 2).sum():
+                faces = turned
+        faces = faces[np.argsort(faces[:, LEFT])]
+        boxes = np.clip(faces[:, BOX], 0, (picture.width, picture.height) * 2)
         keep = areas(boxes) > 0
-        return Detections(boxes[keep], faces[keep, 5:].reshape(-1, 5, 2), faces[keep, 0])
+        return Detections(boxes[keep], faces[keep, LANDMARKS].reshape(-1, 5, 2), faces[keep, SCORE])
 
-    def _second_look(self, image: np.ndarray, box: np.ndarray) -> float:
+    def _find(self, picture: Picture, threshold: float, turns: int) -> Search:
+        """One candidate for each face that is upright after `turns`."""
+        least = _CANDIDATE * threshold
+        side = max(picture.height, picture.width)
+        finest = max(min(side, SEARCH_SIDE), min(side / 2, MAX_SEARCH_SIDE), MIN_SEARCH_SIDE)
+        first = finest / 2 if finest >= FIRST_SIDE else finest
+        level, searches = picture.pixels(first), []
+        for scale in _scales(first / side, min(picture.height, picture.width)):
+            level = _scaled(level, picture, scale)
+            searches.append(self._search(level, picture, min(least, _HINT_SCORE), turns))
+        if first < finest and _hints_at_more(searches[0].candidates, first / side):
+            level = _scaled(picture.pixels(finest), picture, finest / side)
+            searches.append(self._search(level, picture, least, turns))
+        faces = fuse(np.concatenate([search.candidates for search in searches]))
+        for face in faces:
+            if least <= face[SCORE] < _CERTAIN and not self._network.fixed_size:
+                face[SCORE] = (face[SCORE] + self._second_look(picture, face, turns)) / 2
+        hints = np.concatenate([search.hints for search in searches])
+        return Search(faces[faces[:, SCORE] >= threshold], hints)
+
+    def _turns(self, picture: Picture, hints: np.ndarray, upright_score: float) -> int:
+        """The quarter turns anticlockwise after which a hint is surely a face, or 0."""
+        if self._network.fixed_size:
+            return 0
+        scores = np.zeros(4)
+        for hint in fuse(hints)[:_TURNED_HINTS]:
+            for turns in (1, 2, 3):
+                scores[turns] = max(scores[turns], self._second_look(picture, hint, turns))
+            if scores.max() >= _SURELY_UPRIGHT:
+                break
+        return int(scores.argmax()) if scores.max() > max(_CERTAIN, upright_score) else 0
+
+    def _second_look(self, picture: Picture, face: np.ndarray, turns: int) -> float:
         """The score of the same place, mirrored and at a set size. A chance pattern seldom lasts."""
-        middle = (box[0] + box[2]) / 2
-        points = np.array([[middle, box[1]], [middle, box[3]]])
-        faces = self._search(cv2.flip(_LOOK.align(image, points), 1), 0.1)
-        central = np.abs((faces[:, 1:3] + faces[:, 3:5]) / 2 - _LOOK.width / 2).max(axis=1) < 12
-        return faces[central, 0].max(initial=0)
+        centre = complex(face[LEFT] + face[RIGHT], face[TOP] + face[BOTTOM]) / 2
+        height = max(face[RIGHT] - face[LEFT], face[BOTTOM] - face[TOP])
+        down = 1j ** (1 + turns) * height / 2
+        ends = np.array([centre - down, centre + down]).view(float).reshape(2, 2)
+        patch = cv2.flip(picture.align(_LOOK, ends), 1)
+        candidates = self._network.search(patch, 0.05).candidates
+        centres = (candidates[:, [LEFT, TOP]] + candidates[:, [RIGHT, BOTTOM]]) / 2
+        central = np.abs(centres - _LOOK.width / 2).max(axis=1) < _LOOK.width / 8
+        return candidates[central, SCORE].max(initial=0)
 
-    def _search_tiles(self, image: np.ndarray, threshold: float) -> Iterator[np.ndarray]:
-        height, width = image.shape[:2]
-        tile_height, tile_width = self._fixed or (TILE, TILE)
-        for top, bottom in _spans(height, tile_height):
-            for left, right in _spans(width, tile_width):
-                faces = self._search(image[top:bottom, left:right], threshold)
-                if (bottom - top, right - left) == (height, width):
-                    yield faces
-                    continue
-                faces[:, 1::2] += left
-                faces[:, 2::2] += top
-                # A face that a seam cuts is whole in the next tile, or at the next level.
-                cut = (left > 0) & (faces[:, 1] < left + 4) | (top > 0) & (faces[:, 2] < top + 4)
-                cut |= (right < width) & (faces[:, 3] > right - 4)
-                cut |= (bottom < height) & (faces[:, 4] > bottom - 4)
-                yield faces[~cut]
-
-    def _search(self, image: np.ndarray, threshold: float) -> np.ndarray:
-        """Candidates as rows of score, box and landmarks: [n, 15]."""
-        height, width = image.shape[:2]
-        rows, columns = self._fixed or (-(-height // 32) * 32, -(-width // 32) * 32)
-        if (rows, columns) != (height, width):
-            image = cv2.copyMakeBorder(image, 0, rows - height, 0, columns - width, 0)
-        # The bundled detector takes the picture as it is, and YuNet takes planes of BGR.
-        batch = image[None] if self._takes_bytes else np.array([cv2.split(image)[::-1]], np.float32)
-        outputs = self._session.run(OUTPUTS, {self._input: batch})
-        face, present, box, points = (
-            np.concatenate(outputs[start : start + len(STRIDES)], axis=1)[0]
-            for start in range(0, len(OUTPUTS), len(STRIDES))
-        )
-        scores = np.sqrt(face * present)
-        cells = np.flatnonzero(scores >= threshold)
-        centre, half = box[cells, :2], np.exp(box[cells, 2:]) / 2
-        places = np.concatenate([centre - half, centre + half, points[cells]], axis=1)
-        grid = _grid(rows, columns)[cells, None]
-        places = (places.reshape(-1, 7, 2) + grid[..., :2]) * grid[..., 2:]
-        return np.concatenate([scores[cells], places.reshape(-1, 14)], axis=1, dtype=float)
+    def _search(self, level: np.ndarray, picture: Picture, threshold: float, turns: int) -> Search:
+        """Search a scaled copy of `picture` after `turns`, and give the places in `picture`."""
+        turned = cv2.rotate(level, _QUARTER_TURNS[turns]) if turns else level
+        faces, hints = self._network.search(turned, threshold)
+        height, width = turned.shape[:2]
+        for _ in range(turns):  # clockwise, back again
+            faces[:, XS], faces[:, YS] = height - faces[:, YS], faces[:, XS].copy()
+            faces[:, [LEFT, RIGHT]] = faces[:, [RIGHT, LEFT]]
+            height, width = width, height
+        for table in (faces, hints):  # hints matter only when nothing was turned
+            table[:, XS] *= picture.width / width
+            table[:, YS] *= picture.height / height
+        return Search(faces, hints)
 
 
-@functools.lru_cache(maxsize=32)
-def _grid(rows: int, columns: int) -> np.ndarray:
-    """The column, row and stride of each cell of the outputs."""
-    levels = [np.mgrid[s : s + 1, : rows // s, : columns // s].reshape(3, -1) for s in STRIDES]
-    return np.hstack(levels)[::-1].T.astype(np.float32)
+def _scales(first: float, short_side: int) -> list[float]:
+    """The scales at which a picture is searched, largest first."""
+    scales = [first]
+    while short_side * scales[-1] > LAST_LEVEL_SIDE:
+        scales.append(max(scales[-1] / LEVEL_STEP, MIN_SEARCH_SIDE / short_side))
+    return scales
 
 
-def search_sizes(height: int, width: int) -> list[tuple[int, int]]:
-    """The sizes at which a picture is searched, largest first."""
-    side = max(height, width)
-    first = max(min(side, SEARCH_SIDE), min(side / 2, MAX_SEARCH_SIDE), MIN_SEARCH_SIDE)
-    scales = [first / side]
-    while min(height, width) * scales[-1] > LAST_LEVEL_SIDE:
-        scales.append(max(scales[-1] / LEVEL_STEP, MIN_SEARCH_SIDE / min(height, width)))
-    return [(max(1, round(height * scale)), max(1, round(width * scale))) for scale in scales]
+def _scaled(pixels: np.ndarray, picture: Picture, scale: float) -> np.ndarray:
+    return resize(
+        pixels, max(1, round(picture.height * scale)), max(1, round(picture.width * scale))
+    )
 
 
-def _spans(length: int, tile: int) -> list[tuple[int, int]]:
-    """Equal spans, none longer than `tile`, that cover `length` and overlap enough for a face."""
-    overlap = min(128, tile // 2)
-    count = max(1, -(-(length - overlap) // (tile - overlap)))
-    step = -(-(length - overlap) // count)
-    return [(i * step, min(i * step + step + overlap, length)) for i in range(count)]
-
-
-def _merge(faces: np.ndarray) -> np.ndarray:
-    """Replace each cluster of overlapping candidates by its weighted mean, with its best score."""
-    faces = faces[np.argsort(-faces[:, 0])]
-    merged = [faces[:0]]
-    while len(faces):
-        size = areas(faces[:, 1:5])
-        own = size[:_MERGED_AT_ONCE, None]
-        shared = intersections(faces[:_MERGED_AT_ONCE, 1:5], faces[:, 1:5])
-        overlap = shared / (size + own - shared + 1e-9)
-        np.fill_diagonal(overlap, 1)
-        apart = (overlap < 0.35) & (shared < 0.7 * np.minimum(size, own))
-        free, leaders, members = np.ones(len(faces), bool), [], []
-        for row in range(len(own)):
-            if free[row]:
-                leaders.append(row)
-                members.append(free)
-                free = free & apart[row]
-        weights = (overlap[leaders] >= 0.6) * np.array(members) * faces[:, 0] ** 4
-        means = weights @ faces / weights.sum(axis=1, keepdims=True)
-        means[:, 0] = faces[leaders, 0]
-        merged.append(means)
-        faces = faces[free]
-    return np.concatenate(merged)
+def _hints_at_more(candidates: np.ndarray, scale: float) -> bool:
+    small = (candidates[:, BOTTOM] - candidates[:, TOP]) * scale < _HINT_HEIGHT
+    return bool((small & (candidates[:, SCORE] >= _HINT_SCORE)).any())

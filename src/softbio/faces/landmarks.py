@@ -7,6 +7,7 @@ import numpy as np
 from softbio.core.errors import SoftbioError
 from softbio.faces.detector import Detector
 from softbio.media.geometry import Crop, iou
+from softbio.media.picture import Picture
 
 Boxes = Sequence[Sequence[float]] | np.ndarray  # [n, 4]: x, y, width, height
 
@@ -40,18 +41,18 @@ def checked_corners(boxes: Boxes, height: int, width: int) -> np.ndarray:
     return corners
 
 
-def landmarks_in_boxes(detector: Detector, image: np.ndarray, boxes: np.ndarray) -> np.ndarray:
+def landmarks_in_boxes(detector: Detector, picture: Picture, boxes: np.ndarray) -> np.ndarray:
     """The five landmarks of the face in each box, [n, 5, 2].
 
     The usual search comes first, so that a face which it finds gets the very same answer.
     """
     if not len(boxes):
         return np.zeros((0, 5, 2))
-    detections = detector(image)
+    detections = detector(picture)
     landmarks = []
     for box in boxes:
         if (index := _same_face(detections.boxes, box)) is None:
-            landmarks.append(_look_closely(detector, image, box))
+            landmarks.append(_look_closely(detector, picture.pixels(), box))
         else:
             landmarks.append(detections.landmarks[index])
     return np.array(landmarks)

@@ -16,6 +16,7 @@ from softbio.faces.detector import Detector
 from softbio.faces.landmarks import Boxes, checked_corners, landmarks_in_boxes
 from softbio.faces.results import Box, Face, Result, describe, pixel_boxes
 from softbio.media.images import ImageSource, load_image
+from softbio.media.picture import Picture
 from softbio.runtime.model import Probabilities, load_model
 
 BATCH = 8  # larger batches of faces fall out of the processor's cache
@@ -118,16 +119,16 @@ class Predictor:
             UnreadableError: The picture cannot be decoded.
         """
         try:
-            pixels = to_rgb(image, bgr)
+            picture = _picture(image, bgr)
         except UnreadableError as error:
             if isinstance(image, str | os.PathLike):
                 raise UnreadableError(f"{image}: {error}") from error
             raise
         if boxes is None:
-            return self._describe(self._cut(pixels, crops))
+            return self._describe(self._cut(picture, crops))
         if self.crops if crops is None else crops:
             raise SoftbioError("a crop is already one face; give either crops=True or boxes")
-        return self._describe(self._cut_boxes(pixels, boxes))
+        return self._describe(self._cut_boxes(picture, boxes))
 
     def predict_many(
         self,
@@ -165,32 +166,43 @@ class Predictor:
         Returns:
             For each task, an array of probabilities, `[faces, classes]`.
         """
-        parts = [self.model(np.stack(batch)) for batch in chunks(faces, BATCH)]
-        return {name: np.concatenate([part[name] for part in parts]) for name in parts[0]}
+        order = sorted(range(len(faces)), key=lambda index: len(faces[index]))
+        parts = [
+            self.model(np.stack(batch))
+            for _, same_size in itertools.groupby((faces[index] for index in order), len)
+            for batch in chunks(same_size, BATCH)
+        ]
+        places = np.argsort(order)
+        return {name: np.concatenate([part[name] for part in parts])[places] for name in parts[0]}
 
-    def _cut(self, image: np.ndarray, crops: bool | None, main_face: bool = False) -> list[_Cutout]:
-        crop = self.model.info.crop
-        height, width = image.shape[:2]
+    def _cut(self, picture: Picture, crops: bool | None, main_face: bool = False) -> list[_Cutout]:
+        height, width = picture.height, picture.width
         if self.crops if crops is None else crops:
-            return [_Cutout(crop.fit(image), (0, 0, width, height))]
-        detections = self.detector(image)
+            return [_Cutout(self.model.info.crop.fit(picture.pixels()), (0, 0, width, height))]
+        detections = self.detector(picture)
         boxes, scores = pixel_boxes(detections.boxes), detections.scores.tolist()
         indices = (
             [detections.main_face(height, width)] if main_face and boxes else range(len(boxes))
         )
         return [
-            _Cutout(crop.align(image, detections.landmarks[index]), boxes[index], scores[index])
+            self._align(picture, detections.landmarks[index], boxes[index], scores[index])
             for index in indices
             if boxes[index][3] >= self.min_face
         ]
 
-    def _cut_boxes(self, image: np.ndarray, boxes: Boxes) -> list[_Cutout]:
-        corners, crop = checked_corners(boxes, *image.shape[:2]), self.model.info.crop
-        landmarks = landmarks_in_boxes(self.detector, image, corners)
+    def _cut_boxes(self, picture: Picture, boxes: Boxes) -> list[_Cutout]:
+        corners = checked_corners(boxes, picture.height, picture.width)
+        landmarks = landmarks_in_boxes(self.detector, picture, corners)
         return [
-            _Cutout(crop.align(image, points), box)
+            self._align(picture, points, box)
             for points, box in zip(landmarks, pixel_boxes(corners), strict=True)
         ]
+
+    def _align(
+        self, picture: Picture, landmarks: np.ndarray, box: Box, score: float | None = None
+    ) -> _Cutout:
+        crop = self.model.info.crop_for(landmarks)
+        return _Cutout(picture.align(crop, landmarks), box, score)
 
     def _describe(self, cutouts: Sequence[_Cutout]) -> list[Face]:
         if not cutouts:
@@ -207,7 +219,7 @@ class Predictor:
         for index, image in images:
             source = os.fspath(image) if isinstance(image, str | os.PathLike) else str(index)
             try:
-                in_picture = self._cut(to_rgb(image, bgr), crops, main_face)
+                in_picture = self._cut(_picture(image, bgr), crops, main_face)
             except UnreadableError as error:
                 outcomes.append((source, 0, str(error)))
             else:
@@ -232,6 +244,10 @@ def as_predictor(predictor: PredictorLike) -> Predictor:
     raise TypeError(
         f"expected a softbio.Predictor, or a model's name or path, not {type(predictor).__name__}"
     )
+
+
+def _picture(image: ImageSource, bgr: bool) -> Picture:
+    return Picture(to_rgb(image, bgr) if bgr and isinstance(image, np.ndarray) else image)
 
 
 def to_rgb(image: ImageSource, bgr: bool) -> np.ndarray:

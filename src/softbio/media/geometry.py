@@ -40,16 +40,13 @@ class Crop:
         top, left = (height - rows) // 2, (width - columns) // 2
         return resize(image[top : top + rows, left : left + columns], self.height, self.width)
 
+    def enlargement(self, landmarks: np.ndarray) -> float:
+        """How many times larger `align` makes the face with these landmarks."""
+        return abs(self._similarity(landmarks)[0])
+
     def align(self, image: np.ndarray, landmarks: np.ndarray) -> np.ndarray:
         """Turn, scale and shift `image` to bring `landmarks`, [5, 2], nearest to this crop's."""
-        # With points as complex numbers the least-squares similarity is z -> turn * z + shift.
-        # For five points, plain Python is several times as fast as NumPy.
-        source = [complex(*point) for point in landmarks.tolist()]
-        target = [complex(*point) * self.width for point in self.landmarks or ()]
-        middle = sum(source) / len(source)
-        turn = sum((s - middle).conjugate() * t for s, t in zip(source, target, strict=True))
-        turn /= sum(abs(s - middle) ** 2 for s in source) + 1e-9
-        shift = sum(target) / len(target) - turn * middle
+        turn, shift = self._similarity(landmarks)
         if 0 < abs(turn) < 0.5:  # sampling a large face directly would alias
             factor = min(int(1 / abs(turn)), *image.shape[:2])
             corners = (0, self.width, self.height * 1j, self.width + self.height * 1j)
@@ -59,6 +56,16 @@ class Crop:
         matrix = np.array([[turn.real, -turn.imag, shift.real], [turn.imag, turn.real, shift.imag]])
         size = (self.width, self.height)
         return cv2.warpAffine(image, matrix, size, borderMode=cv2.BORDER_REPLICATE)
+
+    def _similarity(self, landmarks: np.ndarray) -> tuple[complex, complex]:
+        # With points as complex numbers the least-squares similarity is z -> turn * z + shift.
+        # For five points, plain Python is several times as fast as NumPy.
+        source = [complex(*point) for point in landmarks.tolist()]
+        target = [complex(*point) * self.width for point in self.landmarks or ()]
+        middle = sum(source) / len(source)
+        turn = sum((s - middle).conjugate() * t for s, t in zip(source, target, strict=True))
+        turn /= sum(abs(s - middle) ** 2 for s in source) + 1e-9
+        return turn, sum(target) / len(target) - turn * middle
 
 
 def _reduced_part(
