@@ -166,14 +166,8 @@ class Predictor:
         Returns:
             For each task, an array of probabilities, `[faces, classes]`.
         """
-        order = sorted(range(len(faces)), key=lambda index: len(faces[index]))
-        parts = [
-            self.model(np.stack(batch))
-            for _, same_size in itertools.groupby((faces[index] for index in order), len)
-            for batch in chunks(same_size, BATCH)
-        ]
-        places = np.argsort(order)
-        return {name: np.concatenate([part[name] for part in parts])[places] for name in parts[0]}
+        parts = [self.model(np.stack(batch)) for batch in chunks(faces, BATCH)]
+        return {name: np.concatenate([part[name] for part in parts]) for name in parts[0]}
 
     def _cut(self, picture: Picture, crops: bool | None, main_face: bool = False) -> list[_Cutout]:
         height, width = picture.height, picture.width
@@ -201,8 +195,7 @@ class Predictor:
     def _align(
         self, picture: Picture, landmarks: np.ndarray, box: Box, score: float | None = None
     ) -> _Cutout:
-        crop = self.model.info.crop_for(landmarks)
-        return _Cutout(picture.align(crop, landmarks), box, score)
+        return _Cutout(picture.align(self.model.info.crop, landmarks), box, score)
 
     def _describe(self, cutouts: Sequence[_Cutout]) -> list[Face]:
         if not cutouts:

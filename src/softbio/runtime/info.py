@@ -1,11 +1,8 @@
 """What a model says about itself: its tasks, its input, and how it was trained."""
 
-import functools
 import json
 from dataclasses import asdict, dataclass, field, fields
 from typing import Any
-
-import numpy as np
 
 from softbio.core.errors import SoftbioError
 from softbio.core.files import PathLike
@@ -25,23 +22,11 @@ class ModelInfo:
     training: dict[str, Any] = field(default_factory=dict)
     # For each true age band, the summed band probabilities that the model gave those faces.
     age_confusion: list[list[float]] | None = None
-    # A second long side that the network takes and was trained at, for faces with few pixels.
-    small_size: int | None = None
-
-    @functools.cached_property
-    def _small_crop(self) -> Crop | None:
-        return self.crop.resized(self.small_size) if self.small_size else None
-
-    def crop_for(self, landmarks: np.ndarray) -> Crop:
-        """The smaller crop if it holds every pixel of this face, since it takes half the time."""
-        small = self._small_crop
-        return small if small and small.enlargement(landmarks) >= 1 else self.crop
 
     def to_json(self) -> str:
         stored = {"format": FORMAT, **asdict(self)}
-        for key in ("age_confusion", "small_size"):
-            if stored[key] is None:  # so that the releases before this key can read the file
-                del stored[key]
+        if self.age_confusion is None:  # so that the releases before this key can read the file
+            del stored["age_confusion"]
         return json.dumps(stored)
 
     @classmethod

@@ -6,13 +6,13 @@ from typing import Protocol
 
 import numpy as np
 
-from softbio.core.errors import SoftbioError, needs_extra
+from softbio.core.errors import SoftbioError
 from softbio.core.files import PathLike
 from softbio.runtime.backends import INPUT as INPUT
 from softbio.runtime.backends import Network, open_litert, open_openvino
 from softbio.runtime.devices import check_device
 from softbio.runtime.info import ModelInfo as ModelInfo
-from softbio.runtime.names import LARGE, bundled_file, find_model
+from softbio.runtime.names import find_model
 from softbio.runtime.sessions import open_session
 from softbio.runtime.sidecar import read_sidecar
 
@@ -36,13 +36,7 @@ class Runnable(Protocol):
 
 def load_model(model: PathLike | None = None, device: str = "auto") -> Runnable:
     """The model that a user means by a name, a run folder or a file."""
-    path = find_model(model)
-    if path != bundled_file(LARGE):
-        return Model(path, device=device)
-    with needs_extra("large"):
-        from softbio.runtime.large import LargeModel
-
-        return LargeModel(path, device)
+    return Model(model, device=device)
 
 
 class Model:
@@ -55,11 +49,6 @@ class Model:
     def __init__(self, model: PathLike | None = None, *, device: str = "auto") -> None:
         check_device(device)
         self.path = find_model(model)
-        if self.path == bundled_file(LARGE):
-            raise SoftbioError(
-                f"'{LARGE}' is not a single file that a device could run, so it serves only to "
-                "predict, count and evaluate; use 'default' here"
-            )
         open_file = _open_export if self.path.suffix in _EXPORT_DEVICES else _open_onnx
         self.info, self._network = open_file(self.path, device)
 

@@ -6,8 +6,6 @@ from typing import Any, NamedTuple
 import onnxruntime
 
 from softbio.core.errors import SoftbioError, first_line
-from softbio.runtime.names import BUNDLED as BUNDLED
-from softbio.runtime.names import BUNDLED_FOLDER as BUNDLED_FOLDER
 
 onnxruntime.disable_telemetry_events()  # for Windows, and for a runtime imported before softbio
 

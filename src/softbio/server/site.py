@@ -115,7 +115,7 @@ def _site(path: Path, settings: dict[str, Any]) -> Site:
         path=path,
         database=_database(_text(settings, "database") or "totals.db", folder),
         timezone=_timezone(_text(settings, "timezone")),
-        model=model if model in BUNDLED or model == "large" else _file(settings, "model", folder),
+        model=model if model in BUNDLED else _file(settings, "model", folder),
         detector=_file(settings, "detector", folder),
         device=_text(settings, "device") or "auto",
         cameras=tuple(_camera(name, table, folder) for name, table in cameras.items()),
