@@ -9,7 +9,7 @@ import cv2
 import numpy as np
 from torch.utils.data import Dataset
 
-from recipes import coverings
+from recipes.detector import coverings
 from recipes.detector.photos import BOX_ONLY, FULL, IGNORED, Photo
 from softbio.media.geometry import areas, intersections
 

@@ -105,9 +105,9 @@ class FeatureLoss(nn.Module):
     maps are compared through a linear adapter, which leaves the student free to hold more.
     """
 
-    def __init__(self, maps: int = 7) -> None:
+    def __init__(self) -> None:
         super().__init__()
-        self.adapters = nn.ModuleList(nn.Conv2d(WIDTH, WIDTH, 1) for _ in range(maps))
+        self.adapters = nn.ModuleList(nn.Conv2d(WIDTH, WIDTH, 1) for _ in STRIDES)
         for adapter in self.adapters:
             nn.init.dirac_(adapter.weight)
             nn.init.zeros_(adapter.bias)

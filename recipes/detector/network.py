@@ -1,7 +1,6 @@
-"""The detector's network: YuNet-n's later layers behind a front that suits CPU runtimes.
+"""The detector's network: YuNet-n with a few more layers and new heads.
 
-YuNet spends over half of its time on large maps at strides 2 and 4. This network shrinks the
-picture by four at once, and learns to give the features that those layers gave.
+Its front, at strides 2 and 4, stays as published. The rest is trained.
 """
 
 from pathlib import Path
@@ -19,17 +18,16 @@ SCORES, BOX, POINTS = slice(0, 4), slice(4, 8), slice(8, 18)
 
 
 def conv(
-    source: int, target: int, kernel: int, stride: int = 1, groups: int = 1, relu: bool = True
+    source: int, target: int, kernel: int, groups: int = 1, relu: bool = True
 ) -> nn.Sequential:
-    padding = (kernel - stride + 1) // 2
     layers = [
-        nn.Conv2d(source, target, kernel, stride, padding, groups=groups, bias=False),
+        nn.Conv2d(source, target, kernel, padding=kernel // 2, groups=groups, bias=False),
         nn.BatchNorm2d(target),
     ]
     return nn.Sequential(*layers, *[nn.ReLU(inplace=True)] * relu)
 
 
-def unit(source: int = WIDTH, target: int = WIDTH, norm: bool = True) -> nn.Sequential:
+def unit(source: int = WIDTH, target: int = WIDTH, norm: bool = False) -> nn.Sequential:
     """YuNet's building block: pointwise, then depthwise. Its file has batch norm folded in."""
     return nn.Sequential(
         nn.Conv2d(source, target, 1),
@@ -63,7 +61,7 @@ class Trunk(nn.Module):
         self.units = nn.ModuleList(unit(norm=norm) for _ in range(12))  # in its file's order
 
     def forward(self, x: Tensor, extras: nn.ModuleList | None = None) -> list[Tensor]:
-        """The stages' maps and then the final maps, each at strides 8, 16 and 32."""
+        """The maps at strides 8, 16 and 32."""
         stages = []
         for level in range(3):
             x = F.max_pool2d(x, 2) if level else x
@@ -73,8 +71,7 @@ class Trunk(nn.Module):
         coarse = self.units[6](stages[2])
         middle = self.units[7](stages[1] + F.interpolate(coarse, scale_factor=2.0))
         fine = self.units[8](stages[0] + F.interpolate(middle, scale_factor=2.0))
-        finals = [self.units[9 + level](x) for level, x in enumerate((fine, middle, coarse))]
-        return [*stages, *finals]
+        return [self.units[9 + level](x) for level, x in enumerate((fine, middle, coarse))]
 
 
 class YuNet(nn.Module):
@@ -86,9 +83,9 @@ class YuNet(nn.Module):
         self.front = nn.Sequential(
             nn.Conv2d(3, 16, 3, 2, 1),
             nn.ReLU(inplace=True),
-            unit(16, 16, norm=False),
+            unit(16, 16),
             nn.MaxPool2d(2),
-            *(unit(*pair, norm=False) for pair in widths),
+            *(unit(*pair) for pair in widths),
             nn.MaxPool2d(2),
         )
         self.trunk = Trunk(norm=False)
@@ -100,17 +97,17 @@ class YuNet(nn.Module):
             weight, bias = (torch.tensor(stored[name]) for name in node.input[1:])
             layer.load_state_dict({"weight": weight, "bias": bias})
         self.requires_grad_(False)
+        self.front[0].weight.copy_(self.front[0].weight.flip(1))  # it learned on BGR
 
     def forward(self, images: Tensor) -> list[Tensor]:
-        """RGB from 0 to 255 in; the front's map and the trunk's six out."""
-        x = self.front(images.flip(1))
-        return [x, *self.trunk(x)]
+        """RGB from 0 to 255 in."""
+        return self.trunk(self.front(images))
 
 
 class FaceNetwork(nn.Module):
-    def __init__(self) -> None:
+    def __init__(self, front: nn.Sequential) -> None:
         super().__init__()
-        self.front = nn.Sequential(conv(3, 32, 4, 4), conv(32, WIDTH, 3, 2), unit())
+        self.front = front
         self.trunk = Trunk(norm=True)
         self.extras = nn.ModuleList(
             [nn.Identity(), Residual(3), nn.Sequential(Residual(5), Residual(5))]
@@ -120,15 +117,10 @@ class FaceNetwork(nn.Module):
             nn.init.normal_(head.weight, std=0.001)
             head.bias.data = torch.tensor([*[-6.0] * 4, 0.5, 0.5, 0.9, 1.1, *[0.5] * 10])
 
-    def maps(self, images: Tensor) -> list[Tensor]:
-        """RGB from 0 to 255 in; the same seven maps as the teacher's out."""
-        x = self.front(images)
-        return [x, *self.trunk(x, self.extras)]
-
-    def cells(self, maps: list[Tensor]) -> Tensor:
-        """[batch, cells of all three strides, 18]."""
-        levels = [head(x).flatten(2) for head, x in zip(self.heads, maps[-3:], strict=True)]
-        return torch.cat(levels, dim=2).transpose(1, 2)
+    def levels(self, maps: list[Tensor]) -> list[Tensor]:
+        """For each stride, [batch, cells, 18]."""
+        pairs = zip(self.heads, maps, strict=True)
+        return [head(x).permute(0, 2, 3, 1).flatten(1, 2) for head, x in pairs]
 
     @torch.no_grad()
     def start_from(self, teacher: YuNet, images: Tensor) -> None:
@@ -139,10 +131,9 @@ class FaceNetwork(nn.Module):
             moments[layer] = torch.std_mean(output, dim=(0, 2, 3))
 
         hooks = [source[1].register_forward_hook(measure) for source in teacher.trunk.units]
-        front = teacher(images)[0]
+        teacher(images)
         for hook in hooks:
             hook.remove()
-        self.front[-1][2].weight.copy_(front.square().mean(dim=(0, 2, 3)).sqrt())
         for source, target in zip(teacher.trunk.units, self.trunk.units, strict=True):
             # Batch norm undoes any scale, so each filter can have the length that suits one rate.
             length = source[0].weight.flatten(1).norm(dim=1).clamp(min=1e-12)

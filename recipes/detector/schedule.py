@@ -1,7 +1,6 @@
 """How far a training has come, its learning rate, and its checkpoints."""
 
 import math
-import time
 from pathlib import Path
 
 import torch
@@ -12,7 +11,6 @@ from softbio.training.engine import checkpoint
 DEVICE = torch.device("cuda" if torch.cuda.is_available() else "cpu")
 WARM_UP = 0.03  # of the run
 REPORTS = 20
-TRIAL_STEPS = 25
 
 
 def autocast() -> torch.autocast:
@@ -36,7 +34,7 @@ def adamw(rates: dict[nn.Module, float], weight_decay: float) -> torch.optim.Ada
 
 
 class Schedule:
-    """A cosine over `steps`, squeezed into `minutes` if those run out first. It resumes from `path`."""
+    """A cosine over `steps`. It resumes from `path`."""
 
     def __init__(
         self,
@@ -44,15 +42,16 @@ class Schedule:
         module: nn.Module,
         optimizer: torch.optim.Optimizer,
         steps: int,
-        minutes: float = math.inf,
     ) -> None:
         self._path, self._module, self._optimizer = path, module, optimizer
-        self._steps, self._seconds = steps, 60 * minutes
+        self._steps = steps
         self.step = checkpoint.saved_step(path)
         self._log = checkpoint.load(path, module, optimizer) if self.step else []
-        self.progress = self._log[-1]["progress"] if self._log else 0.0
-        self._clock = time.monotonic()
         self._losses: list[torch.Tensor] = []
+
+    @property
+    def progress(self) -> float:
+        return self.step / self._steps
 
     def update(self, terms: dict[str, torch.Tensor], clip: float = 5.0) -> None:
         """Take one optimiser step on the sum of the loss's `terms`."""
@@ -66,16 +65,12 @@ class Schedule:
         self._optimizer.step()
         self._losses.append(losses.detach())
 
-        now, before = time.monotonic(), self.progress
+        before = self.progress
         self.step += 1
-        # The first steps try out GPU kernels, and their time says nothing of the rest.
-        seconds = now - self._clock if self.step > TRIAL_STEPS else 0
-        self.progress += max(1 / self._steps, seconds / self._seconds)
-        self._clock = now
         if int(self.progress * REPORTS) > int(before * REPORTS):
             means = dict(zip(terms, torch.stack(self._losses).mean(dim=0).tolist(), strict=True))
             self._losses.clear()
-            self._log.append({"progress": self.progress, **means})
+            self._log.append(means)
             checkpoint.save(self._path, self.step, self._module, self._optimizer, self._log)
             shown = ", ".join(f"{name} {value:.3f}" for name, value in means.items())
             print(f"{self._path.stem}: {self.progress:.0%}, step {self.step}: {shown}", flush=True)
