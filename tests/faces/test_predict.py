@@ -112,7 +112,8 @@ def test_predicting_loads_no_torch_and_no_telemetry():
 
 def test_a_missing_extra_is_named(cli, monkeypatch, tmp_path):
     monkeypatch.setitem(sys.modules, "torch", None)
-    monkeypatch.delitem(sys.modules, "softbio.training.run", raising=False)
+    for name in [name for name in sys.modules if name.startswith("softbio.training")]:
+        monkeypatch.delitem(sys.modules, name)
     done = cli("train", tmp_path, "--out", tmp_path / "run")
     assert done.code == 2
     assert 'pip install ".[train]"' in done.err
