@@ -14,6 +14,7 @@ from softbio.faces.detector import Detector
 from softbio.faces.landmarks import checked_corners, landmarks_in_boxes
 from softbio.faces.predictor import as_predictor
 from softbio.faces.results import Face, Result
+from softbio.media.picture import Picture
 
 
 @pytest.fixture(scope="module")
@@ -101,7 +102,7 @@ def test_a_face_that_the_search_misses_is_found_in_its_box(predictor, portrait, 
     detections = predictor.detector(portrait)
     box = resized_box(predictor.predict(portrait)[0].box, factor)
     corners = checked_corners([box], *portrait.shape[:2])
-    (landmarks,) = landmarks_in_boxes(Detector(threshold=1), portrait, corners)
+    (landmarks,) = landmarks_in_boxes(Detector(threshold=1), Picture(portrait), corners)
     assert np.abs(landmarks - detections.landmarks[0]).max() < 0.06 * box[3] / factor
 
 

@@ -90,11 +90,11 @@ def test_nothing_is_searched_while_nothing_moves():
     detector = predictor.detector
 
     class Counting:
-        threshold = detector.threshold
+        frame_threshold = detector.frame_threshold
 
-        def __call__(self, *arguments, **options):
+        def in_frame(self, *arguments, **options):
             searches.append(1)
-            return detector(*arguments, **options)
+            return detector.in_frame(*arguments, **options)
 
     predictor.detector = Counting()
     grain = np.random.default_rng(0).normal(0, 3, (7, *view().shape))

@@ -25,10 +25,12 @@ from softbio.media.geometry import Crop, areas, resize
 from softbio.media.picture import FIRST_SIDE, Picture
 from softbio.runtime.names import BUNDLED_FOLDER
 
-THRESHOLD = 0.7
+THRESHOLD = 0.65  # about one false face in 18 photos of groups, on photos kept aside for this
 
 # The network finds faces from about 10 to 230 px tall, so a picture is searched at several sizes.
-SEARCH_SIDE = 512  # the finest search has this long side, or half the picture's if that is more
+SEARCH_SIDE = 512  # the finest search has this long side, or one of these scales if that is more:
+_PHOTO_SCALE = 1 / 2
+_FRAME_SCALE = 1 / 3  # a face has many frames in which to be found
 MAX_SEARCH_SIDE = 2560
 LEVEL_STEP = 4  # each further search is this many times smaller, to find larger faces
 LAST_LEVEL_SIDE = 160  # one search finds any face in a picture with a short side up to this
@@ -71,48 +73,53 @@ class Detector:
     def __init__(self, path: PathLike | None = None, threshold: float = THRESHOLD) -> None:
         self.path = Path(path) if path else BUNDLED_FOLDER / "detector.onnx"
         self.threshold = threshold
+        # With no second look, a score must be this much higher for as few false faces.
+        self.frame_threshold = threshold + (1 - threshold) / 4
         self._network = DetectorNetwork(self.path)
 
-    def __call__(
-        self, image: np.ndarray | Picture, threshold: float | None = None, *, upright: bool = False
-    ) -> Detections:
-        """The faces in `image`, left to right.
+    def __call__(self, image: np.ndarray | Picture, threshold: float | None = None) -> Detections:
+        """The faces in a photo, left to right.
 
-        Unless it is known to be `upright`, a picture whose faces lie on their side or head is
-        turned and searched again. Places are always those in `image` as it was given.
+        A photo whose faces lie on their side or head is turned and searched again. Places are
+        always those in `image` as it was given.
         """
         picture = image if isinstance(image, Picture) else Picture(image)
         threshold = threshold or self.threshold
-        faces, hints = self._find(picture, threshold, turns=0)
+        faces, hints = self._checked(picture, threshold, turns=0)
         best = faces[:, SCORE].max(initial=0)
-        if not upright and best < _SURELY_UPRIGHT and (turns := self._turns(picture, hints, best)):
-            turned, _ = self._find(picture, threshold, turns)
+        if best < _SURELY_UPRIGHT and (turns := self._turns(picture, hints, best)):
+            turned, _ = self._checked(picture, threshold, turns)
             # The squares favour a few sure faces over many doubtful ones.
             if (turned[:, SCORE] ** 2).sum() > (faces[:, SCORE] ** 2).sum():
                 faces = turned
-        faces = faces[np.argsort(faces[:, LEFT])]
-        boxes = np.clip(faces[:, BOX], 0, (picture.width, picture.height) * 2)
-        keep = areas(boxes) > 0
-        return Detections(boxes[keep], faces[keep, LANDMARKS].reshape(-1, 5, 2), faces[keep, SCORE])
+        return _detections(faces, picture)
 
-    def _find(self, picture: Picture, threshold: float, turns: int) -> Search:
+    def in_frame(self, frame: np.ndarray, threshold: float) -> Detections:
+        """The faces in a video's frame. Later frames will check them, so nothing here does."""
+        picture = Picture(frame)
+        return _detections(self._find(picture, threshold, 0, _FRAME_SCALE).candidates, picture)
+
+    def _checked(self, picture: Picture, threshold: float, turns: int) -> Search:
+        faces, hints = self._find(picture, _CANDIDATE * threshold, turns, _PHOTO_SCALE)
+        for face in faces:
+            if face[SCORE] < _CERTAIN and not self._network.fixed_size:
+                face[SCORE] = (face[SCORE] + self._second_look(picture, face, turns)) / 2
+        return Search(faces[faces[:, SCORE] >= threshold], hints)
+
+    def _find(self, picture: Picture, threshold: float, turns: int, scale: float) -> Search:
         """One candidate for each face that is upright after `turns`."""
-        least = _CANDIDATE * threshold
         side = max(picture.height, picture.width)
-        finest = max(min(side, SEARCH_SIDE), min(side / 2, MAX_SEARCH_SIDE), MIN_SEARCH_SIDE)
+        finest = max(min(side, SEARCH_SIDE), min(side * scale, MAX_SEARCH_SIDE), MIN_SEARCH_SIDE)
         first = finest / 2 if finest >= FIRST_SIDE else finest
         level, searches = picture.pixels(first), []
-        for scale in _scales(first / side, min(picture.height, picture.width)):
-            level = _scaled(level, picture, scale)
-            searches.append(self._search(level, picture, min(least, _HINT_SCORE), turns))
+        for level_scale in _scales(first / side, min(picture.height, picture.width)):
+            level = _scaled(level, picture, level_scale)
+            searches.append(self._search(level, picture, min(threshold, _HINT_SCORE), turns))
         if first < finest and _hints_at_more(searches[0].candidates, first / side):
             level = _scaled(picture.pixels(finest), picture, finest / side)
-            searches.append(self._search(level, picture, least, turns))
-        faces = fuse(np.concatenate([search.candidates for search in searches]))
-        for face in faces:
-            if least <= face[SCORE] < _CERTAIN and not self._network.fixed_size:
-                face[SCORE] = (face[SCORE] + self._second_look(picture, face, turns)) / 2
-        hints = np.concatenate([search.hints for search in searches])
+            searches.append(self._search(level, picture, threshold, turns))
+        candidates, hints = (np.concatenate(tables) for tables in zip(*searches, strict=True))
+        faces = fuse(candidates)
         return Search(faces[faces[:, SCORE] >= threshold], hints)
 
     def _turns(self, picture: Picture, hints: np.ndarray, upright_score: float) -> int:
@@ -152,6 +159,13 @@ class Detector:
             table[:, XS] *= picture.width / width
             table[:, YS] *= picture.height / height
         return Search(faces, hints)
+
+
+def _detections(faces: np.ndarray, picture: Picture) -> Detections:
+    faces = faces[np.argsort(faces[:, LEFT])]
+    boxes = np.clip(faces[:, BOX], 0, (picture.width, picture.height) * 2)
+    keep = areas(boxes) > 0
+    return Detections(boxes[keep], faces[keep, LANDMARKS].reshape(-1, 5, 2), faces[keep, SCORE])
 
 
 def _scales(first: float, short_side: int) -> list[float]:

@@ -160,8 +160,8 @@ class Tracker:
         self._described = None
 
     def _detect(self, image: np.ndarray, scene: Scene) -> list[Sighting]:
-        threshold = self._detector.threshold
-        detections = self._detector(image, _WEAK * threshold)
+        threshold = self._detector.frame_threshold
+        detections = self._detector.in_frame(image, _WEAK * threshold)
         sightings = []
         for box, landmarks, score in zip(
             detections.boxes, detections.landmarks, detections.scores.tolist(), strict=True
