@@ -1,45 +1,25 @@
 """The bundled models and their peers on real faces: python -m benchmarks.accuracy DATA"""
 
 import argparse
-import io
 import random
 import tempfile
-from collections.abc import Callable
 from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
 import cv2
 import numpy as np
-from PIL import Image, ImageFilter
+from PIL import Image
 
 import softbio
+from benchmarks.hardships import HARDSHIPS
 from benchmarks.peers import AgeAndGender, InsightFace, OpenVino
 from softbio.core.tables import write_csv
-from softbio.core.threads import cores, ordered_map
-from softbio.counting.shares import female_share
 from softbio.data.reading import read_dataset
 from softbio.data.samples import Dataset, Sample
 from softbio.media.images import load_image
 
 DRAWN = 1500
-CROWDS, CROWD = 300, 200
-
-
-def _compressed(image: Image.Image) -> Image.Image:
-    image.resize((96, 96)).save(buffer := io.BytesIO(), "JPEG", quality=15)
-    return Image.open(buffer)
-
-
-HARDSHIPS: dict[str, Callable[[Image.Image], Any]] = {
-    "as they are": lambda image: image,
-    "32 px": lambda image: image.resize((32, 32)),
-    "blurred": lambda image: image.filter(ImageFilter.GaussianBlur(4)),
-    "a quarter of the light": lambda image: np.asarray(image) // 4,
-    "JPEG quality 15 at 96 px": _compressed,
-    "tilted 25 degrees": lambda image: image.rotate(25, Image.Resampling.BILINEAR),
-    "box 1.6 times as wide": lambda image: np.pad(image, ((67, 67), (67, 67), (0, 0)), "edge"),
-}
 
 
 def line(scores: dict[str, Any]) -> str:
@@ -72,39 +52,14 @@ def peer_answers(samples: list[Sample], peers: Path, folder: Path) -> list[Path]
     return [folder / name for name in rows]
 
 
-def crowds(samples: list[Sample]) -> None:
-    predictor, lots = softbio.Predictor(crops=True), np.random.default_rng(0)
-    called = np.array(
-        [r.faces[0].p_female >= 0.5 for r in predictor.predict_many(s.path for s in samples)]
-    )
-    women, men = (called[[s.gender == gender for s in samples]] for gender in ("female", "male"))
-    for share in (0.1, 0.5, 0.9):
-        size = round(CROWD * share)
-        counts = np.array(
-            [
-                lots.choice(women, size, False).sum() + lots.choice(men, CROWD - size, False).sum()
-                for _ in range(CROWDS)
-            ]
-        )
-        rates = predictor.model.info.gender_rates
-        known = {count: female_share(count, CROWD, rates) for count in set(counts)}
-        estimate, low, high = np.transpose([known[count] for count in counts])
-        print(
-            f"  crowds {share:.0%} female: naive error {np.abs(counts / CROWD - share).mean():.1%}, corrected "
-            f"{np.abs(estimate - share).mean():.1%}, covered {np.mean((low <= share) & (share <= high)):.0%}, "
-            f"width {np.mean(high - low):.1%}"
-        )
-
-
 def hardships(samples: list[Sample]) -> None:
     predictor = softbio.Predictor(crops=True)
+    female = np.array([sample.gender == "female" for sample in samples])
     for name, spoil in HARDSHIPS.items():
-
-        def right(sample: Sample, spoil: Callable = spoil) -> bool:
-            (face,) = predictor.predict(spoil(Image.open(sample.path)))
-            return (face.p_female >= 0.5) == (sample.gender == "female")
-
-        print(f"  {name}: {np.mean(list(ordered_map(right, samples, cores()))):.1%}")
+        images = (spoil(Image.open(sample.path), index) for index, sample in enumerate(samples))
+        faces = [result.faces[0] for result in predictor.predict_many(images)]
+        right = np.array([face.p_female >= 0.5 for face in faces]) == female
+        print(f"  {name}: {right.mean():.1%}, mean age {np.mean([face.age for face in faces]):.1f}")
 
 
 def main() -> None:
@@ -129,7 +84,6 @@ def main() -> None:
                 f"  {key} by {column}:",
                 *(f"{g['group']} {g[key]:.3f};" for g in scores[task]["by"][column]),
             )
-        crowds(samples)
         drawn = random.Random(0).sample(samples, DRAWN)
         print(f"{name}, {DRAWN} drawn")
         with tempfile.TemporaryDirectory() as folder:

@@ -1,6 +1,7 @@
 """Speed on photos, side by side with the peers: python -m benchmarks.speed DATA [CROP_MODEL ...]"""
 
 import argparse
+import functools
 import io
 import sys
 import tempfile
@@ -14,8 +15,10 @@ from PIL import Image, ImageOps
 import softbio
 from benchmarks.measuring import SOFTBIO, command, link_folder
 from benchmarks.peers import AgeAndGender, InsightFace
+from recipes.detector import parts
 from softbio.core.threads import cores, ordered_map
 from softbio.faces.demo import SAMPLE_PICTURE
+from softbio.media.images import load_image
 from softbio.media.sources import walk
 from softbio.runtime.model import Model
 from softbio.runtime.timing import latency, median_seconds
@@ -61,6 +64,14 @@ def photos(
     )
 
 
+def as_they_are(paths: list[str], peer: InsightFace) -> None:
+    """From decoded photos at their own size to answers, on one thread."""
+    tools, times = (softbio.Predictor(threads=1).predict, peer.predict), np.zeros(2)
+    for image in map(load_image, paths):
+        times += [median_seconds(functools.partial(tool, image), 0) for tool in tools]
+    report(f"{len(paths)} WIDER photos, against InsightFace", *times / len(paths))
+
+
 def crops(model: str, folder: Path) -> None:
     loaded = Model(model)
     batch = np.zeros((8, loaded.info.crop.height, loaded.info.crop.width, 3), np.uint8)
@@ -81,12 +92,14 @@ def main() -> None:
     parser.add_argument("data", type=Path)
     parser.add_argument("models", nargs="*")
     args = parser.parse_args()
+    cv2.setNumThreads(1)
     peer = InsightFace(args.data / "peers")
     report(
         "One face, default against age-and-gender", latency(Model()), bare(AgeAndGender().networks)
     )
     report("One face, tiny against genderage", latency(Model("tiny")), bare([peer.classifier]))
     groups = list(walk(args.data / "wider/WIDER_val/images/20--Family_Group"))
+    as_they_are([path for path, *_ in parts.wider(args.data, "test")][::4], peer)
     photos(groups, (640, 480), peer)
     photos(groups, (640, 480), peer, "tiny")
     photos(groups[:5], (4000, 3000), peer)
