@@ -40,7 +40,7 @@ class DetectorNetwork:
             raise SoftbioError(f"{path} is not a face detector with YuNet's outputs")
         self._outputs = [*OUTPUTS, TURNED] if TURNED in outputs else OUTPUTS
         image = self._session.get_inputs()[0]
-        self._input = image.name
+        self._input, self._takes_bytes = image.name, image.type == "tensor(uint8)"
         self.fixed_size = tuple(image.shape[2:]) if isinstance(image.shape[2], int) else None
 
     def search(self, image: np.ndarray, threshold: float) -> Search:
@@ -69,7 +69,8 @@ class DetectorNetwork:
         padded = self.fixed_size or (height + -height % 32, width + -width % 32)
         if padded != (height, width):
             image = cv2.copyMakeBorder(image, 0, padded[0] - height, 0, padded[1] - width, 0)
-        batch = np.array([cv2.split(image)[::-1]], np.float32)  # planes of BGR
+        # An int8 detector takes the picture as it is, and YuNet takes planes of BGR.
+        batch = image[None] if self._takes_bytes else np.array([cv2.split(image)[::-1]], np.float32)
         outputs = self._session.run(self._outputs, {self._input: batch})
         face, present, box, points = (
             np.concatenate(outputs[start : start + len(STRIDES)], axis=1)[0]
