@@ -39,7 +39,7 @@ def main() -> None:
     predictor, peer = softbio.Predictor(threads=1), InsightFace(args.data / "peers")
     with_boxes = softbio.Predictor(threads=1, min_score=1) if args.missed else predictor
     pairs = defaultdict(list)
-    for path, truth, invalid in wider(args.data / "wider", args.part)[:: args.every]:
+    for path, truth, invalid in wider(args.data, args.part)[:: args.every]:
         image = load_image(path)
         ours = predictor.predict(image)
         truth = truth[~invalid & (truth[:, 3] - truth[:, 1] >= 32)]
