@@ -134,7 +134,7 @@ def test_live_cameras_append_wait_and_stop_cleanly(tmp_path):
         camera = JpegCamera(view(), port)
         wait_until(lambda: "0" in faces())
     finally:
-        process.send_signal(signal.SIGINT)
+        process.send_signal(signal.SIGTERM)  # a job in the background ignores SIGINT
         errors = process.communicate(timeout=60)[1].decode()
         working.stop()
     camera.stop()
