@@ -53,8 +53,9 @@ def load(path: Path, module: nn.Module, optimizer: torch.optim.Optimizer) -> His
                 weights[name] = value
                 continue
             index, _, name = name.partition(".")
-            if value.ndim:  # fused optimisers walk a parameter and its state in memory order
-                value = torch.empty_like(parameters[int(index)]).copy_(value)
+            parameter = parameters[int(index)]
+            if value.shape == parameter.shape:  # fused optimisers walk both in memory order
+                value = torch.empty_like(parameter).copy_(value)
             state.setdefault(int(index), {})[name] = value
         history: History = json.loads(file.metadata()["log"])
     module.load_state_dict(weights)
