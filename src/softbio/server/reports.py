@@ -2,6 +2,7 @@
 
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
+from dataclasses import replace
 from datetime import date, datetime, timedelta
 from statistics import fmean
 from typing import Literal, TypedDict
@@ -20,6 +21,7 @@ from softbio.server.store.schema import FIELDS
 Step = Literal["hour", "day", "week"]
 MOST_DAYS = {"hour": 14, "day": 400, "week": 1100}  # more bars than these could not be told apart
 _IS_MAX = np.isin(FIELDS, MAX_FIELDS)
+_IS_AGE = np.strings.startswith(FIELDS, "ages_")
 _BAR_COLUMNS = ("time", "faces", "female", "male", "female_share", "female_low", "female_high")
 
 
@@ -150,6 +152,8 @@ def _bars(
     cells: Cells, shown: np.ndarray, spans: list[tuple[int, int]], zone: ZoneInfo, now: float
 ) -> list[Row]:
     """`watched` is the share of a period that was seen, by the cameras that were in use then."""
+    # A bar shows no ages, and correcting them would take a third of its time.
+    cells = replace(cells, values=np.where(_IS_AGE, 0, cells.values))
     starts = cells.starts.tolist()
     last = dict(zip(cells.cameras, starts, strict=True))
     first = dict(zip(cells.cameras[::-1], starts[::-1], strict=True))
