@@ -30,7 +30,9 @@ def recolour(images: Tensor) -> Tensor:
     gain = uniform(images, 0.75, 1.2) * uniform(images, 0.9, 1.1, channels=3) * dark
     images = torch.addcmul(uniform(images, -0.05, 0.1) * dark, images, gain)
     noise = uniform(images, 0, 0.035) * sometimes(images, 0.2)
-    return torch.addcmul(images, torch.randn_like(images), noise).clamp(0, 1)
+    # `randn_like` would keep the images' layout, and is far slower with channels last.
+    grain = torch.randn(images.shape, dtype=images.dtype, device=images.device)
+    return torch.addcmul(images, grain, noise).clamp(0, 1)
 
 
 def degrade(images: Tensor, smallest: float = 0.2) -> Tensor:
