@@ -228,7 +228,7 @@ def _stamp(frame: av.VideoFrame, container: InputContainer) -> float | None:
 
 def _may_leap(container: InputContainer) -> bool:
     """Whether this is a format, such as MPEG-TS, that is joined end to end with any stamps."""
-    return bool(container.format.flags & Flags.ts_discont.value)  # type: ignore[operator]
+    return bool(container.format.flags & Flags.ts_discont.value)
 
 
 def _promised_end(container: InputContainer, stream: av.VideoStream) -> float:
