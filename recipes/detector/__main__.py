@@ -5,84 +5,75 @@ on from its last checkpoint. The last step's weights are kept: no checkpoint is 
 """
 
 import argparse
-import itertools
 from pathlib import Path
 
 import cv2
 import torch
-from torch import Tensor, nn
+from torch import nn
 from torch.utils.data import DataLoader
 
 from recipes.detector import photos
-from recipes.detector.crops import Batches
+from recipes.detector.crops import Crops
 from recipes.detector.export import export
-from recipes.detector.loss import FeatureLoss, detection_loss
+from recipes.detector.lessons import Lessons
+from recipes.detector.loss import cell_loss, unexplained
 from recipes.detector.network import FaceNetwork, YuNet
-from recipes.detector.schedule import DEVICE, Schedule, adamw, autocast
+from recipes.schedule import Schedule
+from recipes.soap import Soap
 from softbio.core.files import atomic
 from softbio.core.threads import cores
-from softbio.training.augment.photometric import degrade, recolour
 from softbio.training.engine.memory import keep_freed_memory
 
-RATE = 3e-3  # of the added layers; the heads get four times it, and YuNet's layers a sixth
-# The feature loss's weight at the start and at the end. The boxes count for more as it falls.
-FIRST_WEIGHT, LAST_WEIGHT = 8, 3
+NEW_RATE, OLD_RATE = 0.03, 0.004  # for new layers and YuNet's, in shares of a typical weight
+MAPS_WEIGHT = 4
 
 
-def as_planes(pictures: Tensor) -> Tensor:
-    return pictures.to(DEVICE, non_blocking=True).permute(0, 3, 1, 2).float()
+def soap(rates: dict[nn.Module, float]) -> Soap:
+    return Soap(
+        {"params": [weight], "peak_rate": rate * max(weight.square().mean().sqrt().item(), 0.1)}
+        for module, rate in rates.items()
+        for weight in module.parameters()
+    )
+
+
+def fit(crops: Crops, yunet: Path, out: Path, steps: int) -> FaceNetwork:
+    torch.manual_seed(0)
+    teacher = YuNet(yunet)
+    teacher.even_out(torch.from_numpy(crops.batch(0)[0]).permute(0, 3, 1, 2).flip(1).float())
+    lessons = Lessons(crops, teacher)
+    network = FaceNetwork(teacher).to(memory_format=torch.channels_last)
+
+    rates = dict.fromkeys([network.extras, network.turn_heads], NEW_RATE)
+    rates |= dict.fromkeys([network.trunk, network.heads], OLD_RATE)
+    schedule = Schedule(out / "detector.safetensors", network, soap(rates), steps)
+    loader = DataLoader(
+        lessons,
+        batch_size=None,
+        sampler=range(schedule.step, steps),
+        num_workers=min(4, max(1, cores() - 1)),
+        multiprocessing_context="fork",
+    )
+    for lesson in loader:
+        maps, cells, turns = network(lesson.front)
+        terms = {"maps": MAPS_WEIGHT * unexplained(maps, lesson.maps)}
+        schedule.update(terms | cell_loss(cells, turns, lesson.cells))
+    return network
 
 
 def main() -> None:
     parser = argparse.ArgumentParser(usage=__doc__)
     for name in ("data", "yunet", "out"):
         parser.add_argument(name, type=Path)
-    parser.add_argument("--steps", type=int, default=7600)
-    parser.add_argument("--batch", type=int, default=16)
-    parser.add_argument("--limit", type=int, default=1800, help="photos of each kind")
+    parser.add_argument("--steps", type=int, default=8000)
+    parser.add_argument("--batch", type=int, default=12)
+    parser.add_argument("--limit", type=int, default=3000, help="photos of each kind")
     args = parser.parse_args()
     keep_freed_memory()
     cv2.setNumThreads(1)  # its pool of threads would hang the forked workers
+    torch.set_num_threads(max(1, cores() // 2))
 
-    batches = Batches(photos.load(args.data, args.yunet, args.limit), args.batch)
-    torch.backends.cudnn.benchmark = True
-    torch.manual_seed(0)
-    teacher, feature_loss = YuNet(args.yunet), FeatureLoss()
-    network = FaceNetwork(teacher.front)
-    trained = nn.ModuleList([network, feature_loss])
-    for module in (teacher, trained):
-        module.to(DEVICE, memory_format=torch.channels_last)
-    network.start_from(teacher, as_planes(torch.from_numpy(batches[0][0])))
-
-    rates = {network.extras: RATE, network.heads: 4 * RATE}
-    rates |= dict.fromkeys([network.trunk, feature_loss], RATE / 6)
-    saved = args.out / "detector-checkpoint.safetensors"
-    schedule = Schedule(saved, trained, adamw(rates, 0.02), args.steps)
-    loader = DataLoader(
-        batches,
-        batch_size=None,
-        sampler=itertools.count(schedule.step),
-        num_workers=max(1, cores() - 3),
-        pin_memory=DEVICE.type == "cuda",
-        multiprocessing_context="fork",
-    )
-    for pictures, faces, turns in itertools.takewhile(lambda _: schedule.progress < 1, loader):
-        clean = as_planes(pictures)
-        clean[::4] = recolour(clean[::4] / 255) * 255
-        images = (
-            degrade(clean / 255, smallest=0.45)
-            .mul_(255)
-            .contiguous(memory_format=torch.channels_last)
-        )
-        with autocast():
-            front = teacher.front(images)
-            maps = network.trunk(front, network.extras)
-            outputs = torch.cat(network.levels(maps), dim=1)
-            unexplained = feature_loss(maps, teacher.trunk(front))
-        terms = detection_loss(outputs.float(), faces, turns, clean.shape[-1])
-        weight = FIRST_WEIGHT * (LAST_WEIGHT / FIRST_WEIGHT) ** schedule.progress
-        schedule.update(terms | {"features": weight * unexplained})
-
+    crops = Crops(photos.load(args.data, args.yunet, args.limit), args.batch)
+    network = fit(crops, args.yunet, args.out, args.steps)
     with atomic(args.out / "detector.onnx") as partial:
         partial.write_bytes(export(network))
 

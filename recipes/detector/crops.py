@@ -7,60 +7,49 @@ import random
 
 import cv2
 import numpy as np
-from torch.utils.data import Dataset
 
-from recipes.detector import coverings
-from recipes.detector.photos import BOX_ONLY, FULL, IGNORED, Photo
+from recipes import coverings
+from recipes.detector.photos import FULL, IGNORED, Photo
 from softbio.media.geometry import areas, intersections
 
-SIDE = 256
-MAX_FACES = 48
+SIDES, SMALL_SIDES = (192, 192, 256), (96, 96, 128, 160)
 SMALLEST, LARGEST = 7, 230  # face heights to find; the search at other scales finds the rest
 # How often a crop comes from each kind of photo. Only small crops can be filled by a portrait.
 SHARES = {"groups": 0.56, "scenes": 0.19, "animals": 0.15, "people": 0.09, "portraits": 0.01}
 SMALL_SHARES = {"groups": 0.3, "scenes": 0.12, "animals": 0.18, "people": 0.15, "portraits": 0.25}
 PASTED_SHARES = {"scenes": 0.15, "animals": 0.15, "people": 0.3, "portraits": 0.4}
-TURNED, GRIDS, COVERED, HIDDEN = 0.12, 0.03, 0.1, 0.06  # chances; the last two for each face
+GRIDS, COVERED, HIDDEN = 0.03, 0.1, 0.06  # chances; the last two for each face
 
 
-class Batches(Dataset):
-    """Item n is the whole batch of step n. Every fifth is of small pictures that a face fills."""
-
-    def __init__(self, photos: dict[str, list[Photo]], batch: int) -> None:
-        self.photos, self.batch = photos, batch
+class Crops:
+    def __init__(self, photos: dict[str, list[Photo]], count: int) -> None:
+        self.photos, self.count = photos, count
         self.sprites = coverings.sprites(2000)
 
-    def __getitem__(self, step: int) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
-        """Pictures, their faces, and the quarter turns anticlockwise that set each upright."""
+    def batch(self, step: int) -> tuple[np.ndarray, list[np.ndarray]]:
+        """Pictures, and the faces in each. Every fifth batch is of small ones that a face fills."""
         random.seed(step)
-        side = random.choice((96, 128, 160)) if step % 5 == 4 else SIDE
-        images = np.empty((self.batch, side, side, 3), np.uint8)
-        faces = np.zeros((self.batch, MAX_FACES, 15), np.float32)
-        turns = np.zeros(self.batch, np.int64)
-        for index in range(self.batch):
+        side = random.choice(SMALL_SIDES if step % 5 == 4 else SIDES)
+        images, faces = [], []
+        for _ in range(self.count):
             image, rows = self._crop(side)
-            turns[index] = random.randint(1, 3) if random.random() < TURNED else 0
-            for _ in range(turns[index]):
-                image = cv2.rotate(image, cv2.ROTATE_90_CLOCKWISE)
-                rows[:, 1:5] = rows[:, [4, 1, 2, 3]] * (-1, 1, -1, 1) + (side, 0, side, 0)
-            rows = _settle(rows, _pad(image))
-            images[index] = image
-            faces[index, : len(rows)] = rows
-        return images, faces, turns
+            faces.append(_settle(rows, _pad(image)))
+            images.append(image)
+        return np.stack(images), faces
 
     def _choose(self, shares: dict[str, float]) -> tuple[str, Photo]:
         kind = random.choices(list(shares), list(shares.values()))[0]
         return kind, random.choice(self.photos[kind])
 
     def _crop(self, side: int) -> tuple[np.ndarray, np.ndarray]:
-        kind, photo = self._choose(SHARES if side == SIDE else SMALL_SHARES)
+        kind, photo = self._choose(SHARES if side in SIDES else SMALL_SHARES)
         centre, scale = _framing(kind, photo, side)
         any_way = kind == "scenes" and not len(photo.faces) and random.random() < 0.4
         angle = random.uniform(-math.pi, math.pi) if any_way else _tilt()
         image, faces = _view(photo, centre, scale, angle, side)
-        if side == SIDE and random.random() < GRIDS:
+        if side in SIDES and random.random() < GRIDS:
             return self._grid(image, faces)
-        for _ in range(random.choice((0, 0, 1, 2, 3, 4)) if side == SIDE else 0):
+        for _ in range(random.choice((0, 0, 1, 2, 3, 4)) if side in SIDES else 0):
             faces = self._paste(image, faces)
         for face in faces[(faces[:, 0] > IGNORED) & (faces[:, 4] - faces[:, 2] > 16)]:
             if (lot := random.random()) < COVERED and face[0] == FULL:
@@ -86,7 +75,7 @@ class Batches(Dataset):
 
     def _paste(self, image: np.ndarray, faces: np.ndarray) -> np.ndarray:
         """Blend in a face, or often a piece of a scene, so that a seam gives nothing away."""
-        side = round(_log_uniform(20, 200))
+        side = round(_log_uniform(16, 0.75 * len(image)))
         left, top = (random.randint(0, len(image) - side) for _ in range(2))
         if intersections(faces[:, 1:5], np.array([[left, top, left + side, top + side]])).any():
             return faces
@@ -122,7 +111,7 @@ def _framing(kind: str, photo: Photo, side: int) -> tuple[complex, float]:
     if len(boxes) and random.random() < (0.4 if kind == "scenes" else 0.88):
         box = random.choice(boxes)
         tall = box[3] - box[1]
-        if side < SIDE:
+        if side in SMALL_SIDES:
             wanted = side * random.uniform(0.25, 1.15)
         elif random.random() < 0.03:  # a part of a far larger face is not a face
             wanted = random.uniform(400, 900)
@@ -228,6 +217,4 @@ def _settle(faces: np.ndarray, visible: np.ndarray) -> np.ndarray:
     shown = intersections(boxes, visible)[:, 0] / np.maximum(areas(boxes), 1)
     sizes = (boxes[:, 2:] - boxes[:, :2]).max(axis=1)
     faces[(shown < 0.45) | (sizes < SMALLEST) | (sizes > LARGEST), 0] = IGNORED
-    faces[sizes < 11, 0] = np.minimum(faces[sizes < 11, 0], BOX_ONLY)
-    keep = np.flatnonzero((shown > 0.2) & (sizes < 1.6 * LARGEST) & (sizes > 4))
-    return faces[keep[np.argsort(-sizes[keep])[:MAX_FACES]]]
+    return faces[(shown > 0.2) & (sizes < 1.6 * LARGEST)]

@@ -1,37 +1,27 @@
 """Write the trained detector as an ONNX file with YuNet's input and outputs, and one more."""
 
 import copy
-import functools
 
 import torch
 from torch import Tensor, nn
 
-from recipes.detector.network import BOX, POINTS, FaceNetwork
+from recipes.detector.network import FaceNetwork
 from softbio.faces.candidates import OUTPUTS, TURNED
 from softbio.training.networks.model_file import to_onnx
 
 
 class Deployed(nn.Module):
-    """YuNet's score is the root of two outputs' product. Here both are the one score."""
-
     def __init__(self, network: FaceNetwork) -> None:
         super().__init__()
-        self.network = copy.deepcopy(network).cpu()
-        stem = self.network.front[0]
-        stem.weight.data = stem.weight.flip(1)  # to take BGR
+        self.network = copy.deepcopy(network)
 
     def forward(self, image: Tensor) -> list[Tensor]:
-        network = self.network
-        levels = network.levels(network.trunk(network.front(image), network.extras))
-        scores = [level[..., :1].sigmoid() for level in levels]
-        turned = torch.cat([level[..., 1:4] for level in levels], dim=1).split(1, dim=2)
-        return [
-            *scores,
-            *(score.clone() for score in scores),
-            *(level[..., BOX] for level in levels),
-            *(level[..., POINTS] for level in levels),
-            functools.reduce(torch.maximum, turned).sigmoid(),
-        ]
+        _, cells, turns = self.network(self.network.front(image))
+        levels = [level.flatten(2).split([1, 1, 4, 10], dim=1) for level in cells]
+        classes, objects, boxes, points = zip(*levels, strict=True)
+        turned = torch.cat([level.flatten(2) for level in turns], dim=2).sigmoid()
+        scores = [logits.sigmoid() for logits in classes + objects]
+        return [output.transpose(1, 2) for output in (*scores, *boxes, *points, turned)]
 
 
 def export(network: FaceNetwork) -> bytes:

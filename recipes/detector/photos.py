@@ -1,4 +1,4 @@
-"""The detector's training photos: WIDER's boxes, and other boxes and all landmarks from YuNet-n."""
+"""The detector's training photos: WIDER's boxes, and elsewhere the faces that YuNet-n finds."""
 
 import functools
 import multiprocessing
@@ -60,15 +60,6 @@ def _group_photo(yunet: Path, item: parts.Labelled) -> Photo:
     faces = np.zeros((len(boxes), 15))
     faces[:, 0], faces[:, 1:5] = np.where(invalid, IGNORED, BOX_ONLY), boxes
     image = load_image(path)
-    for index in np.flatnonzero(~invalid & (boxes[:, 3] - boxes[:, 1] >= 18)):
-        face = faces[index]
-        # The teacher sees each face at the size that it knows best, 64 px in a picture of 128.
-        closely = _teacher(yunet)(_around(image, face[1:5], 128, 0.5))
-        scale, centre = (face[4] - face[2]) / 64, (face[1:3] + face[3:5]) / 2
-        overlap = iou(face[None, 1:5], (closely.boxes - 64) * scale + np.tile(centre, 2))[0]
-        if overlap.max(initial=0) > 0.5:
-            points = (closely.landmarks[overlap.argmax()] - 64) * scale + centre
-            face[0], face[5:] = FULL, points.ravel()
     candidates = _teacher(yunet)(image).boxes
     return Photo(_levels(image), faces, candidates[iou(candidates, boxes).max(axis=1) == 0])
 
@@ -78,8 +69,8 @@ def _scene(yunet: Path, path: str) -> Photo:
     candidates = _teacher(yunet)(image)
     animals = np.array([_shows_animal(image, box) for box in candidates.boxes], bool)
     animals &= candidates.scores < 0.92  # YuNet is this sure only of people
-    faces = _rows(candidates, sure=0.8)
-    return Photo(_levels(image), faces[~animals], candidates.boxes[animals])
+    false = animals | (candidates.scores < 0.6)
+    return Photo(_levels(image), _rows(candidates, sure=0.8)[~false], candidates.boxes[false])
 
 
 def _people(yunet: Path, path: str) -> Photo:

@@ -8,7 +8,7 @@ from PIL import Image
 
 from softbio.faces.candidates import DetectorNetwork
 from softbio.faces.detector import Detector
-from softbio.media.geometry import iou
+from softbio.media.geometry import iou, resize
 from softbio.media.images import load_image
 
 
@@ -22,9 +22,9 @@ def searched(monkeypatch):
     """The size of each picture that the network is run on."""
     sizes, search = [], DetectorNetwork.search
 
-    def record(self, image, threshold):
+    def record(self, image, *options):
         sizes.append(image.shape[:2])
-        return search(self, image, threshold)
+        return search(self, image, *options)
 
     monkeypatch.setattr(DetectorNetwork, "search", record)
     return sizes
@@ -93,3 +93,11 @@ def test_a_masked_face_is_found(detector, portrait):
     masked = portrait.copy()
     masked[top + (bottom - top) * 52 // 100 : bottom, left + 10 : right - 10] = (150, 200, 230)
     assert iou(detector(masked).boxes, box[None]).max(initial=0) > 0.6
+
+
+def test_a_frame_keeps_the_faces_that_its_search_shrinks_too_far(detector, fairface):
+    frame = np.full((1080, 1920, 3), 120, np.uint8)
+    for index, path in enumerate(sorted((fairface / "val").iterdir())[:60]):
+        top, left = 100 + 150 * (index // 10), 100 + 170 * (index % 10)
+        frame[top : top + 34, left : left + 34] = resize(load_image(path), 34, 34)
+    assert np.sum(detector.in_frame(frame, 0.4).scores >= detector.threshold) >= 24

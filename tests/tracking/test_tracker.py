@@ -90,7 +90,7 @@ def test_nothing_is_searched_while_nothing_moves():
     detector = predictor.detector
 
     class Counting:
-        frame_threshold = detector.frame_threshold
+        threshold = detector.threshold
 
         def in_frame(self, *arguments, **options):
             searches.append(1)

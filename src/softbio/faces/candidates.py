@@ -2,7 +2,6 @@
 
 import functools
 from pathlib import Path
-from typing import NamedTuple
 
 import cv2
 import numpy as np
@@ -14,20 +13,15 @@ STRIDES = (8, 16, 32)
 OUTPUTS = [f"{kind}_{stride}" for kind in ("cls", "obj", "bbox", "kps") for stride in STRIDES]
 TURNED = "turned"  # an output of the bundled detector that YuNet's files lack
 
-# The columns of a candidate: its score, its box's two corners, and five landmarks, as x and y.
-SCORE, BOX, LANDMARKS = 0, slice(1, 5), slice(5, 15)
+# The columns of a candidate: its score; its box's two corners and five landmarks, as x and y; and
+# the quarter turns anticlockwise that would set it upright.
+SCORE, BOX, LANDMARKS, TURNS = 0, slice(1, 5), slice(5, 15), 15
 LEFT, TOP, RIGHT, BOTTOM = 1, 2, 3, 4
-XS, YS = slice(1, None, 2), slice(2, None, 2)
+XS, YS = slice(1, 15, 2), slice(2, 15, 2)
 
 TILE = 1088  # bounds the memory that one pass takes
 _TILE_OVERLAP = 128  # a larger face is found at the next, smaller search
 _SEAM = 4  # a box that comes this close to a tile's edge may be cut by it
-_HINTS = 8  # cells; a face has about four
-
-
-class Search(NamedTuple):
-    candidates: np.ndarray  # [n, 15]
-    hints: np.ndarray  # the same columns, for the places most like a face that is any way up
 
 
 class DetectorNetwork:
@@ -43,28 +37,29 @@ class DetectorNetwork:
         self._input, self._takes_bytes = image.name, image.type == "tensor(uint8)"
         self.fixed_size = tuple(image.shape[2:]) if isinstance(image.shape[2], int) else None
 
-    def search(self, image: np.ndarray, threshold: float) -> Search:
-        """The candidates that score `threshold` or more. A large picture is searched in tiles."""
+    def search(self, image: np.ndarray, threshold: float, any_way: bool = False) -> np.ndarray:
+        """The candidates, [n, 16], that score `threshold` or more. They are upright unless `any_way`.
+
+        A large picture is searched in tiles.
+        """
         height, width = image.shape[:2]
         tile_height, tile_width = self.fixed_size or (TILE, TILE)
         if height <= tile_height and width <= tile_width:
-            return self._run(image, threshold)
-        parts, all_hints = [], []
+            return self._run(image, threshold, any_way)
+        parts = []
         for top, bottom in tile_spans(height, tile_height):
             for left, right in tile_spans(width, tile_width):
-                faces, hints = self._run(image[top:bottom, left:right], threshold)
-                for table in (faces, hints):
-                    table[:, XS] += left
-                    table[:, YS] += top
+                faces = self._run(image[top:bottom, left:right], threshold, any_way)
+                faces[:, XS] += left
+                faces[:, YS] += top
                 cut = (left > 0) & (faces[:, LEFT] < left + _SEAM)
                 cut |= (top > 0) & (faces[:, TOP] < top + _SEAM)
                 cut |= (right < width) & (faces[:, RIGHT] > right - _SEAM)
                 cut |= (bottom < height) & (faces[:, BOTTOM] > bottom - _SEAM)
                 parts.append(faces[~cut])
-                all_hints.append(hints)
-        return Search(np.concatenate(parts), np.concatenate(all_hints))
+        return np.concatenate(parts)
 
-    def _run(self, image: np.ndarray, threshold: float) -> Search:
+    def _run(self, image: np.ndarray, threshold: float, any_way: bool) -> np.ndarray:
         height, width = image.shape[:2]
         padded = self.fixed_size or (height + -height % 32, width + -width % 32)
         if padded != (height, width):
@@ -77,17 +72,15 @@ class DetectorNetwork:
             for start in range(0, len(OUTPUTS), len(STRIDES))
         )
         scores = np.sqrt(face * present)
-        any_way = np.maximum(scores, outputs[-1][0]) if len(outputs) > len(OUTPUTS) else scores
-        sure = np.flatnonzero(scores >= threshold)
-        hinted = np.argpartition(any_way[:, 0], -_HINTS)[-_HINTS:]
-        cells = np.concatenate([sure, hinted])
+        if any_way:  # YuNet's own files cannot tell, so any of their faces may be a turned one
+            turned = outputs[-1][0] if TURNED in self._outputs else scores
+            scores = np.hstack([scores, np.broadcast_to(turned, (len(scores), 3))])
+        cells, turns = np.divmod(np.flatnonzero(scores >= threshold), scores.shape[1])
         centre, half = box[cells, :2], np.exp(box[cells, 2:]) / 2
         places = np.concatenate([centre - half, centre + half, points[cells]], axis=1)
         grid = _grid(*padded)[cells, None]
         places = (places.reshape(-1, 7, 2) + grid[..., :2]) * grid[..., 2:]
-        cell_scores = np.concatenate([scores[sure], any_way[hinted]])
-        table = np.hstack([cell_scores, places.reshape(-1, 14)], dtype=float)
-        return Search(table[: len(sure)], table[len(sure) :])
+        return np.column_stack([scores[cells, turns], places.reshape(-1, 14), turns])
 
 
 @functools.lru_cache(maxsize=32)

@@ -15,17 +15,17 @@ from softbio.faces.candidates import (
     RIGHT,
     SCORE,
     TOP,
+    TURNS,
     XS,
     YS,
     DetectorNetwork,
-    Search,
 )
 from softbio.faces.fusion import fuse
 from softbio.media.geometry import Crop, areas, resize
 from softbio.media.picture import FIRST_SIDE, Picture
 from softbio.runtime.names import BUNDLED_FOLDER
 
-THRESHOLD = 0.65  # about one false face in 18 photos of groups, on photos kept aside for this
+THRESHOLD = 0.75  # about one false face in 22 photos of groups, on photos kept aside for this
 
 # The network finds faces from about 10 to 230 px tall, so a picture is searched at several sizes.
 SEARCH_SIDE = 512  # the finest search has this long side, or one of these scales if that is more:
@@ -40,14 +40,19 @@ MIN_SEARCH_SIDE = 96
 _CANDIDATE = 0.7  # of the threshold: the least score that earns a second look
 _CERTAIN = 0.85  # a face with this score needs none
 _LOOK = Crop(96, 96, ((0.5, 0.25), (0.5, 0.75)))  # where the top and bottom of its box go
+# In video only a face that the search shrank too far gets one: under the first height there, and at
+# least the second in the frame.
+_FAINT_HEIGHT, _LOOK_HEIGHT = 12, 18
 
 # A large photo is first searched half as finely, in a quarter of the time. A hint of a face under
 # this height there means that others may be too small to see, and earns the finest search.
 _HINT_HEIGHT, _HINT_SCORE = 18, 0.45
 
-# A face on its side or head seldom scores this much, so one that does shows which way is up.
-_SURELY_UPRIGHT = 0.92
-_TURNED_HINTS = 4  # places that are looked at each way up when no face does
+# The network also scores faces on their side or head. Such a suspect is looked at the right way up
+# if it scores this much, and at least this share of the best upright face's score.
+_SUSPECT, _SUSPECT_SHARE = 0.05, 0.6
+_SUSPECTS = 12  # at most
+_SURELY_UPRIGHT = 0.92  # a turned face seldom scores this much as an upright one
 _QUARTER_TURNS = {1: cv2.ROTATE_90_COUNTERCLOCKWISE, 2: cv2.ROTATE_180, 3: cv2.ROTATE_90_CLOCKWISE}
 
 
@@ -73,8 +78,6 @@ class Detector:
     def __init__(self, path: PathLike | None = None, threshold: float = THRESHOLD) -> None:
         self.path = Path(path) if path else BUNDLED_FOLDER / "detector.onnx"
         self.threshold = threshold
-        # With no second look, a score must be this much higher for as few false faces.
-        self.frame_threshold = threshold + (1 - threshold) / 4
         self._network = DetectorNetwork(self.path)
 
     def __call__(self, image: np.ndarray | Picture, threshold: float | None = None) -> Detections:
@@ -85,54 +88,74 @@ class Detector:
         """
         picture = image if isinstance(image, Picture) else Picture(image)
         threshold = threshold or self.threshold
-        faces, hints = self._checked(picture, threshold, turns=0)
-        best = faces[:, SCORE].max(initial=0)
-        if best < _SURELY_UPRIGHT and (turns := self._turns(picture, hints, best)):
-            turned, _ = self._checked(picture, threshold, turns)
+        least = min(_SUSPECT, _CANDIDATE * threshold)
+        candidates = self._candidates(picture, least, 0, _PHOTO_SCALE, any_way=True)
+        upright = candidates[:, TURNS] == 0
+        faces = self._checked(picture, candidates[upright], threshold, 0)
+        if turns := self._turns(picture, candidates[~upright], faces, threshold):
+            candidates = self._candidates(picture, _CANDIDATE * threshold, turns, _PHOTO_SCALE)
+            turned = self._checked(picture, candidates, threshold, turns)
             # The squares favour a few sure faces over many doubtful ones.
             if (turned[:, SCORE] ** 2).sum() > (faces[:, SCORE] ** 2).sum():
                 faces = turned
         return _detections(faces, picture)
 
     def in_frame(self, frame: np.ndarray, threshold: float) -> Detections:
-        """The faces in a video's frame. Later frames will check them, so nothing here does."""
+        """The faces in a video's frame. Later frames will check them, so no score is lowered."""
         picture = Picture(frame)
-        return _detections(self._find(picture, threshold, 0, _FRAME_SCALE).candidates, picture)
+        faces = fuse(self._candidates(picture, threshold, 0, _FRAME_SCALE))
+        side = max(picture.height, picture.width)
+        tallest = _FAINT_HEIGHT * side / _finest(side, _FRAME_SCALE)
+        for face in faces:
+            doubtful = _CANDIDATE * self.threshold <= face[SCORE] < self.threshold
+            faint = _LOOK_HEIGHT <= face[BOTTOM] - face[TOP] < tallest
+            if doubtful and faint and not self._network.fixed_size:
+                mean = (face[SCORE] + self._second_look(picture, face, 0)) / 2
+                face[SCORE] = max(face[SCORE], mean)
+        return _detections(faces[faces[:, SCORE] >= threshold], picture)
 
-    def _checked(self, picture: Picture, threshold: float, turns: int) -> Search:
-        faces, hints = self._find(picture, _CANDIDATE * threshold, turns, _PHOTO_SCALE)
+    def _candidates(
+        self, picture: Picture, threshold: float, turns: int, scale: float, any_way: bool = False
+    ) -> np.ndarray:
+        """Search `picture` at each size after `turns`. Some may score less than `threshold`."""
+        side = max(picture.height, picture.width)
+        finest = _finest(side, scale)
+        first = finest / 2 if finest >= FIRST_SIDE else finest
+        level, found, least = picture.pixels(first), [], min(threshold, _HINT_SCORE)
+        for level_scale in _scales(first / side, min(picture.height, picture.width)):
+            level = _scaled(level, picture, level_scale)
+            found.append(self._search(level, picture, least, turns, any_way))
+        if first < finest and _hints_at_more(found[0], first / side):
+            level = _scaled(picture.pixels(finest), picture, finest / side)
+            found.append(self._search(level, picture, least, turns, any_way))
+        return np.concatenate(found)
+
+    def _checked(
+        self, picture: Picture, candidates: np.ndarray, threshold: float, turns: int
+    ) -> np.ndarray:
+        """A row for each face among `candidates`."""
+        faces = fuse(candidates[candidates[:, SCORE] >= _CANDIDATE * threshold])
         for face in faces:
             if face[SCORE] < _CERTAIN and not self._network.fixed_size:
                 face[SCORE] = (face[SCORE] + self._second_look(picture, face, turns)) / 2
-        return Search(faces[faces[:, SCORE] >= threshold], hints)
+        return faces[faces[:, SCORE] >= threshold]
 
-    def _find(self, picture: Picture, threshold: float, turns: int, scale: float) -> Search:
-        """One candidate for each face that is upright after `turns`."""
-        side = max(picture.height, picture.width)
-        finest = max(min(side, SEARCH_SIDE), min(side * scale, MAX_SEARCH_SIDE), MIN_SEARCH_SIDE)
-        first = finest / 2 if finest >= FIRST_SIDE else finest
-        level, searches = picture.pixels(first), []
-        for level_scale in _scales(first / side, min(picture.height, picture.width)):
-            level = _scaled(level, picture, level_scale)
-            searches.append(self._search(level, picture, min(threshold, _HINT_SCORE), turns))
-        if first < finest and _hints_at_more(searches[0].candidates, first / side):
-            level = _scaled(picture.pixels(finest), picture, finest / side)
-            searches.append(self._search(level, picture, threshold, turns))
-        candidates, hints = (np.concatenate(tables) for tables in zip(*searches, strict=True))
-        faces = fuse(candidates)
-        return Search(faces[faces[:, SCORE] >= threshold], hints)
-
-    def _turns(self, picture: Picture, hints: np.ndarray, upright_score: float) -> int:
-        """The quarter turns anticlockwise after which a hint is surely a face, or 0."""
-        if self._network.fixed_size:
+    def _turns(
+        self, picture: Picture, candidates: np.ndarray, faces: np.ndarray, threshold: float
+    ) -> int:
+        """The quarter turns after which a turned candidate beats the upright `faces`, or 0."""
+        best, turns = faces[:, SCORE].max(initial=0), 0
+        candidates = candidates[candidates[:, SCORE] >= _SUSPECT_SHARE * best]
+        if best >= _SURELY_UPRIGHT or self._network.fixed_size or not len(candidates):
             return 0
-        scores = np.zeros(4)
-        for hint in fuse(hints)[:_TURNED_HINTS]:
-            for turns in (1, 2, 3):
-                scores[turns] = max(scores[turns], self._second_look(picture, hint, turns))
-            if scores.max() >= _SURELY_UPRIGHT:
-                break
-        return int(scores.argmax()) if scores.max() > max(_CERTAIN, upright_score) else 0
+        suspects = np.concatenate([fuse(candidates[candidates[:, TURNS] == n]) for n in (1, 2, 3)])
+        best = max(best, threshold)
+        for suspect in suspects[np.argsort(-suspects[:, SCORE])[:_SUSPECTS]]:
+            if (score := self._second_look(picture, suspect, round(suspect[TURNS]))) > best:
+                best, turns = score, round(suspect[TURNS])
+                if best >= _SURELY_UPRIGHT:
+                    break
+        return turns
 
     def _second_look(self, picture: Picture, face: np.ndarray, turns: int) -> float:
         """The score of the same place, mirrored and at a set size. A chance pattern seldom lasts."""
@@ -141,24 +164,25 @@ class Detector:
         down = 1j ** (1 + turns) * height / 2
         ends = np.array([centre - down, centre + down]).view(float).reshape(2, 2)
         patch = cv2.flip(picture.align(_LOOK, ends), 1)
-        candidates = self._network.search(patch, 0.05).candidates
+        candidates = self._network.search(patch, 0.05)
         centres = (candidates[:, [LEFT, TOP]] + candidates[:, [RIGHT, BOTTOM]]) / 2
         central = np.abs(centres - _LOOK.width / 2).max(axis=1) < _LOOK.width / 8
         return candidates[central, SCORE].max(initial=0)
 
-    def _search(self, level: np.ndarray, picture: Picture, threshold: float, turns: int) -> Search:
+    def _search(
+        self, level: np.ndarray, picture: Picture, threshold: float, turns: int, any_way: bool
+    ) -> np.ndarray:
         """Search a scaled copy of `picture` after `turns`, and give the places in `picture`."""
         turned = cv2.rotate(level, _QUARTER_TURNS[turns]) if turns else level
-        faces, hints = self._network.search(turned, threshold)
+        faces = self._network.search(turned, threshold, any_way)
         height, width = turned.shape[:2]
         for _ in range(turns):  # clockwise, back again
             faces[:, XS], faces[:, YS] = height - faces[:, YS], faces[:, XS].copy()
             faces[:, [LEFT, RIGHT]] = faces[:, [RIGHT, LEFT]]
             height, width = width, height
-        for table in (faces, hints):  # hints matter only when nothing was turned
-            table[:, XS] *= picture.width / width
-            table[:, YS] *= picture.height / height
-        return Search(faces, hints)
+        faces[:, XS] *= picture.width / width
+        faces[:, YS] *= picture.height / height
+        return faces
 
 
 def _detections(faces: np.ndarray, picture: Picture) -> Detections:
@@ -166,6 +190,11 @@ def _detections(faces: np.ndarray, picture: Picture) -> Detections:
     boxes = np.clip(faces[:, BOX], 0, (picture.width, picture.height) * 2)
     keep = areas(boxes) > 0
     return Detections(boxes[keep], faces[keep, LANDMARKS].reshape(-1, 5, 2), faces[keep, SCORE])
+
+
+def _finest(side: int, scale: float) -> float:
+    """The long side at which a picture with this long side is searched, at the most."""
+    return max(min(side, SEARCH_SIDE), min(side * scale, MAX_SEARCH_SIDE), MIN_SEARCH_SIDE)
 
 
 def _scales(first: float, short_side: int) -> list[float]:

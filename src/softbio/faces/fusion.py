@@ -12,7 +12,7 @@ _AT_ONCE = 64  # best candidates compared with all others in one step, which bou
 
 
 def fuse(candidates: np.ndarray) -> np.ndarray:
-    """[n, 15] in; a row for each face out, best first."""
+    """[n, 16] in; a row for each face out, best first."""
     remaining = candidates[np.argsort(-candidates[:, SCORE])]
     faces = [remaining[:0]]
     while len(remaining):

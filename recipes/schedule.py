@@ -1,6 +1,5 @@
 """How far a training has come, its learning rate, and its checkpoints."""
 
-import math
 from pathlib import Path
 
 import torch
@@ -8,40 +7,15 @@ from torch import nn
 
 from softbio.training.engine import checkpoint
 
-DEVICE = torch.device("cuda" if torch.cuda.is_available() else "cpu")
-WARM_UP = 0.03  # of the run
+WARM_UP = 0.02  # of the run
 REPORTS = 20
 
 
-def autocast() -> torch.autocast:
-    return torch.autocast(DEVICE.type, torch.bfloat16, enabled=DEVICE.type == "cuda")
-
-
-def adamw(rates: dict[nn.Module, float], weight_decay: float) -> torch.optim.AdamW:
-    """Each module's trainable parameters get its peak rate. Only matrices decay."""
-    groups = [
-        {
-            "params": [
-                p for p in module.parameters() if p.requires_grad and (p.ndim > 1) == decays
-            ],
-            "weight_decay": weight_decay * decays,
-            "peak_rate": rate,
-        }
-        for module, rate in rates.items()
-        for decays in (True, False)
-    ]
-    return torch.optim.AdamW(groups, betas=(0.9, 0.99), fused=True)
-
-
 class Schedule:
-    """A cosine over `steps`. It resumes from `path`."""
+    """Each group's rate rises to its "peak_rate" and falls to 0 at `steps`. It resumes from `path`."""
 
     def __init__(
-        self,
-        path: Path,
-        module: nn.Module,
-        optimizer: torch.optim.Optimizer,
-        steps: int,
+        self, path: Path, module: nn.Module, optimizer: torch.optim.Optimizer, steps: int
     ) -> None:
         self._path, self._module, self._optimizer = path, module, optimizer
         self._steps = steps
@@ -55,9 +29,9 @@ class Schedule:
 
     def update(self, terms: dict[str, torch.Tensor], clip: float = 5.0) -> None:
         """Take one optimiser step on the sum of the loss's `terms`."""
-        cosine = 0.5 + 0.5 * math.cos(math.pi * self.progress)
+        share = min(0.01 + self.progress / WARM_UP, 1 - self.progress)
         for group in self._optimizer.param_groups:
-            group["lr"] = group["peak_rate"] * min(0.01 + self.progress / WARM_UP, cosine)
+            group["lr"] = group["peak_rate"] * share
         losses = torch.stack(list(terms.values()))
         self._optimizer.zero_grad()
         losses.sum().backward()
@@ -65,9 +39,8 @@ class Schedule:
         self._optimizer.step()
         self._losses.append(losses.detach())
 
-        before = self.progress
         self.step += 1
-        if int(self.progress * REPORTS) > int(before * REPORTS):
+        if self.step * REPORTS % self._steps < REPORTS:
             means = dict(zip(terms, torch.stack(self._losses).mean(dim=0).tolist(), strict=True))
             self._losses.clear()
             self._log.append(means)
