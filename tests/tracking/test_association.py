@@ -47,6 +47,12 @@ def test_estimates_tell_apart_two_who_dress_alike():
     assert len(follow(steps, lambda step: 0.99 if step < 10 else 0.01)) == 2
 
 
+def test_someone_who_comes_the_other_way_is_not_the_one_who_vanished():
+    there = [[sighting(12 * n)] for n in range(10)] + [[]] * 9
+    assert len(follow(there + [[sighting(260 + 12 * n)] for n in range(12)])) == 1
+    assert len(follow(there + [[sighting(260 - 12 * n)] for n in range(12)])) == 2
+
+
 def test_estimates_favour_large_frontal_sharp_looks(portrait):
     sharp = cv2.resize(portrait, (96, 96))
     frontal, turned = np.array([[0, 0], [0.4, 0]]), np.array([[0, 0], [0.1, 0]])

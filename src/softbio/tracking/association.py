@@ -13,7 +13,12 @@ from typing import TypeVar
 import numpy as np
 
 from softbio.media.frames import Size
-from softbio.tracking.cues import colour_evidence, estimate_evidence, place_evidence
+from softbio.tracking.cues import (
+    colour_evidence,
+    estimate_evidence,
+    heading_evidence,
+    place_evidence,
+)
 from softbio.tracking.motion import PARALLAX, Flow
 from softbio.tracking.tracks import (
     LOST_SECONDS,
@@ -178,6 +183,7 @@ def _rejoin_evidence(lost: Track, new: Track) -> float:
     return (
         min(place_evidence(lost, new.sighting, new.seen), most)
         + max(colour_evidence(lost, c, new.seen) for c in (new.colours, new.sighting.colours))
+        + heading_evidence(lost, new)
         + estimate_evidence(lost.estimates, new.estimates)
     )
 

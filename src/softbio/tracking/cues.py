@@ -21,6 +21,7 @@ _UNKNOWN_SPEED = 4.0  # a second, until a second sighting; walking is about 6
 _STRANGER_RANGE = 6.0  # people walk in groups, so another's face may well be this near
 _SIZE_JITTER, _SIZE_CHANGE = 0.15, 0.12  # of the log of height; the second is for each second
 _STRANGER_SIZE = 0.5
+_TURNS_BACK = 0.05  # how often a walker turns round while hidden
 # The `colour_distance` that is as likely for two people as for one: at once, and after a second or
 # two, in which someone can turn or walk into other light.
 _EVEN_COLOURS, _EVEN_COLOURS_LATER = 13.0, 20.0
@@ -56,6 +57,12 @@ def place_evidence(track: Track, sighting: Sighting, time: float) -> float:
     size_spread = _SIZE_JITTER + _SIZE_CHANGE * min(unseen, 2)
     growth = math.log(sighting.height / track.height)
     return position + math.log(_STRANGER_SIZE / size_spread) - (growth / size_spread) ** 2 / 2
+
+
+def heading_evidence(lost: Track, new: Track) -> float:
+    """From the way that each was walking."""
+    opposed = lost.is_walking and new.is_walking and lost.velocity @ new.velocity < 0
+    return math.log(_TURNS_BACK / 0.5) if opposed else 0.0  # half of all strangers walk that way
 
 
 def colour_evidence(track: Track, colours: np.ndarray | None, time: float) -> float:

@@ -85,9 +85,12 @@ class Track:
         return (self.centre if self.followed is None else self.followed) + self._step
 
     @property
+    def is_walking(self) -> bool:
+        return math.hypot(*self.velocity) > _WALKING * self.height
+
+    @property
     def _step(self) -> np.ndarray:
-        walking = math.hypot(*self.velocity) > _WALKING * self.height
-        return self.velocity * _STEP_SECONDS * walking
+        return self.velocity * _STEP_SECONDS * self.is_walking
 
     @property
     def is_visitor(self) -> bool:
