@@ -1,4 +1,7 @@
-"""The bundled models and their peers on real faces: python -m benchmarks.accuracy DATA"""
+"""The named models and their peers on real faces: python -m benchmarks.accuracy DATA [--only ...]
+
+The section `large` takes about half an hour on two cores, so it is run only when named.
+"""
 
 import argparse
 import random
@@ -15,11 +18,13 @@ import softbio
 from benchmarks.hardships import HARDSHIPS
 from benchmarks.peers import AgeAndGender, InsightFace, OpenVino
 from softbio.core.tables import write_csv
+from softbio.core.tasks import AGE_BANDS, band_index, band_name
 from softbio.data.reading import read_dataset
 from softbio.data.samples import Dataset, Sample
 from softbio.media.images import load_image
+from softbio.media.sources import walk
 
-DRAWN = 1500
+DRAWN, LFW_DRAWN = 1500, 2000
 
 
 def line(scores: dict[str, Any]) -> str:
@@ -62,38 +67,90 @@ def hardships(samples: list[Sample]) -> None:
         print(f"  {name}: {right.mean():.1%}, mean age {np.mean([face.age for face in faces]):.1f}")
 
 
+def by_group(scores: dict[str, Any]) -> None:
+    for task, key, column in (
+        ("gender", "accuracy", "race"),
+        ("gender", "accuracy", "age"),
+        ("age", "mae", "age"),
+    ):
+        groups = scores[task]["by"][column]
+        print(f"  {key} by {column}:", *(f"{g['group']} {g[key]:.3f};" for g in groups))
+
+
+def coverage(samples: list[Sample]) -> None:
+    """How often the default model's 80% interval holds the true age, by band and gender."""
+    samples = [sample for sample in samples if sample.age and sample.gender]
+    results = softbio.Predictor(crops=True).predict_many(sample.path for sample in samples)
+    low, high = np.transpose([(r.faces[0].age_low, r.faces[0].age_high) for r in results])
+    ages = np.array([sample.age[0] for sample in samples])
+    held, bands = (low <= ages) & (ages <= high), band_index(ages, AGE_BANDS)
+    for gender in ("female", "male"):
+        own = np.array([sample.gender == gender for sample in samples])
+        shares = (held[own & (bands == index)].mean() for index in range(len(AGE_BANDS)))
+        named = (f"{band_name(b)} {share:.0%};" for b, share in zip(AGE_BANDS, shares, strict=True))
+        print(f"  in the interval, {gender}:", *named)
+
+
+def lfw(folder: Path, model: str) -> None:
+    """From photo to gender, for the main face. A photo in which none is found counts as wrong."""
+    genders = {
+        Path(name).stem: gender
+        for gender in ("female", "male")
+        for name in (folder / f"{gender}_names.txt").read_text().split()
+    }
+    labelled = [path for path in walk(folder / "images") if Path(path).stem in genders]
+    paths = random.Random(0).sample(labelled, LFW_DRAWN)
+    right = sum(
+        (face.p_female >= 0.5) == (genders[Path(result.source).stem] == "female")
+        for result in softbio.Predictor(model).predict_many(paths, main_face=True)
+        for face in result.faces
+    )
+    print(f"lfw, {LFW_DRAWN} drawn\n  {model}: gender {right / LFW_DRAWN:.2%}")
+
+
+def held_out(folder: Path) -> list[Sample]:
+    return [replace(s, split=None) for s in read_dataset(folder).samples if s.split != "train"]
+
+
+def score(samples: list[Sample], models: list[str], tables: list[Path] | None = None) -> dict:
+    scores = softbio.evaluate(
+        Dataset("test", samples), models, crops=True, by="race", predictions=tables
+    )
+    print(*map(line, [scores, *scores["others"]]), sep="\n", flush=True)
+    return scores
+
+
 def main() -> None:
+    sections = ["sets", "lfw", "hardships", "peers", "large"]
     parser = argparse.ArgumentParser(usage=__doc__)
     parser.add_argument("data", type=Path)
-    data = parser.parse_args().data
+    parser.add_argument("--only", nargs="*", choices=sections, default=sections[:-1])
+    args = parser.parse_args()
     for name in ("fairface", "utkface"):
-        samples = [
-            replace(s, split=None) for s in read_dataset(data / name).samples if s.split != "train"
-        ]
-        print(f"{name}, all {len(samples)}")
-        scores = softbio.evaluate(
-            Dataset(name, samples), ["default", "tiny"], crops=True, by="race"
-        )
-        print(line(scores), line(scores["others"][0]), sep="\n")
-        for task, key, column in (
-            ("gender", "accuracy", "race"),
-            ("gender", "accuracy", "age"),
-            ("age", "mae", "age"),
-        ):
-            print(
-                f"  {key} by {column}:",
-                *(f"{g['group']} {g[key]:.3f};" for g in scores[task]["by"][column]),
-            )
+        samples = held_out(args.data / name)
         drawn = random.Random(0).sample(samples, DRAWN)
-        print(f"{name}, {DRAWN} drawn")
-        with tempfile.TemporaryDirectory() as folder:
-            tables = peer_answers(drawn, data / "peers", Path(folder))
-            scores = softbio.evaluate(
-                Dataset(name, drawn), ["default", "tiny"], crops=True, by="race", predictions=tables
-            )
-        print(*map(line, [scores, *scores["others"]]), sep="\n")
-        if name == "fairface":
+        if "sets" in args.only:
+            print(f"{name}, all {len(samples)}")
+            by_group(score(samples, ["default", "tiny"]))
+            if name == "utkface":
+                coverage(samples)
+        if "hardships" in args.only and name == "fairface":
+            print(f"{name}, {DRAWN} drawn, made harder")
             hardships(drawn)
+        if "peers" in args.only:
+            print(f"{name}, {DRAWN} drawn")
+            with tempfile.TemporaryDirectory() as folder:
+                tables = peer_answers(drawn, args.data / "peers", Path(folder))
+                score(drawn, ["default", "tiny"], tables)
+        if "large" in args.only:
+            faces = samples if name == "fairface" else drawn
+            print(f"{name}, {len(faces)}")
+            by_group(score(faces, ["large", "default"]))
+    if "lfw" in args.only:
+        lfw(args.data / "lfw", "default")
+        lfw(args.data / "lfw", "tiny")
+    if "large" in args.only:
+        lfw(args.data / "lfw", "large")
 
 
 if __name__ == "__main__":
