@@ -1,6 +1,7 @@
 """Make a guarded web application, render its pages, and run it."""
 
 import contextlib
+import gc
 import logging
 import socket
 from pathlib import Path
@@ -112,7 +113,12 @@ def run_app(
     during = during or contextlib.nullcontext()
     with listen(app, host, port) as listener, during, contextlib.suppress(KeyboardInterrupt):
         print(f"Open {address_of(listener)} in a browser. Ctrl-C stops.", flush=True)
-        make_server(app).run([listener])
+        # Otherwise the collector walks every imported module now and then, and stalls a request.
+        gc.freeze()
+        try:
+            make_server(app).run([listener])
+        finally:
+            gc.unfreeze()
 
 
 async def _explain(request: Request, error: Exception) -> Response:
