@@ -24,7 +24,7 @@ from softbio.data.samples import Dataset, Sample
 from softbio.media.images import load_image
 from softbio.media.sources import walk
 
-DRAWN, LFW_DRAWN = 1500, 2000
+DRAWN = 1500
 
 
 def line(scores: dict[str, Any]) -> str:
@@ -91,7 +91,7 @@ def coverage(samples: list[Sample]) -> None:
         print(f"  in the interval, {gender}:", *named)
 
 
-def lfw(folder: Path, model: str) -> None:
+def lfw(folder: Path, model: str, count: int) -> None:
     """From photo to gender, for the main face. A photo in which none is found counts as wrong."""
     genders = {
         Path(name).stem: gender
@@ -99,13 +99,13 @@ def lfw(folder: Path, model: str) -> None:
         for name in (folder / f"{gender}_names.txt").read_text().split()
     }
     labelled = [path for path in walk(folder / "images") if Path(path).stem in genders]
-    paths = random.Random(0).sample(labelled, LFW_DRAWN)
+    paths = random.Random(0).sample(labelled, count)
     right = sum(
         (face.p_female >= 0.5) == (genders[Path(result.source).stem] == "female")
         for result in softbio.Predictor(model).predict_many(paths, main_face=True)
         for face in result.faces
     )
-    print(f"lfw, {LFW_DRAWN} drawn\n  {model}: gender {right / LFW_DRAWN:.2%}")
+    print(f"lfw, {count} drawn\n  {model}: gender {right / count:.2%}")
 
 
 def held_out(folder: Path) -> list[Sample]:
@@ -147,10 +147,11 @@ def main() -> None:
             print(f"{name}, {len(faces)}")
             by_group(score(faces, ["large", "default"]))
     if "lfw" in args.only:
-        lfw(args.data / "lfw", "default")
-        lfw(args.data / "lfw", "tiny")
+        lfw(args.data / "lfw", "default", 2000)
+        lfw(args.data / "lfw", "tiny", 2000)
     if "large" in args.only:
-        lfw(args.data / "lfw", "large")
+        lfw(args.data / "lfw", "large", 1000)
+        lfw(args.data / "lfw", "default", 1000)
 
 
 if __name__ == "__main__":

@@ -23,7 +23,7 @@ PAGES = [ROOT / "README.md", *sorted(ROOT.glob("docs/*.md"))]
 # These never end, reach beyond this machine, or need a download. Their arguments are still checked.
 NOT_RUN = re.compile(
     r"^softbio (serve|label|reproduce)\b|://|^softbio (predict|count) \d\b"
-    r"|--format litert|(?i:celeba|fairface|utkface|adience|imdb|visob)"
+    r"|--model large|--format litert|(?i:celeba|fairface|utkface|adience|imdb|visob)"
 )
 GENDER = r"\b(?:female|male|unsure)\b"
 NUMBER = r"-?\d+(?:\.\d+)?"

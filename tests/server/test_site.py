@@ -52,6 +52,7 @@ def test_a_database_password_may_hold_anything(read):
         ("timezone = 1", "timezone must be text"),
         ('time_zone = "UTC"', 'time_zone is not a setting; did you mean "timezone"'),
         ('model = "none.onnx"', "model: there is no"),
+        ('model = "large"', "model: 'large' is too slow"),
         ('database = "mysql://box:w0rd@127.0.0.1/totals"', "database: give a file"),
         ('database = "postgresql://box:my@w0rd@127.0.0.1/totals"', "database: give a file"),
         ("[[cameras]]\nsource = 0", r"cameras: .* \[cameras.front\]"),

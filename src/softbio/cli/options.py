@@ -18,7 +18,7 @@ Data = Annotated[
 Model = Annotated[
     str | None,
     Option(
-        help="'default', 'tiny', a run folder, or a file that train or export wrote.",
+        help="'default', 'tiny', 'large', a run folder, or a file that train or export wrote.",
         show_default="default",
     ),
 ]

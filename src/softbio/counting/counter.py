@@ -241,7 +241,7 @@ class Counter:
         """People are judged as late as possible, when their best looks are in."""
         totals = Totals()
         for track, event in events:
-            totals.add_face(track.estimates.probabilities, track.tallest, self.tracker.info)
+            totals.add_face(track.estimates.answers, track.tallest, self.tracker.info)
             if track.tallest >= MIN_FACE:
                 totals.inward += event is Event.IN
                 totals.outward += event is Event.OUT

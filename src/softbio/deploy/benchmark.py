@@ -20,8 +20,7 @@ from softbio.deploy.checking import CheckSet
 from softbio.deploy.converters import FORMATS, convert
 from softbio.evaluation.selection import select, training_split
 from softbio.faces.detector import Detector
-from softbio.faces.predictor import BATCH
-from softbio.runtime.model import Model
+from softbio.runtime.model import BATCH, Model
 from softbio.runtime.names import BUNDLED, bundled_file
 from softbio.runtime.sidecar import export_files, sidecar_of
 from softbio.runtime.timing import latency, median_seconds

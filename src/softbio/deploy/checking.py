@@ -14,8 +14,7 @@ from softbio.data.samples import Sample
 from softbio.evaluation.metrics import mark
 from softbio.evaluation.predictions import Predictions
 from softbio.faces.detector import Detector
-from softbio.faces.predictor import BATCH
-from softbio.runtime.model import ModelInfo, Runnable
+from softbio.runtime.model import BATCH, ModelInfo, Runnable
 
 MOST_FACES = 3000  # enough to see a loss of half a point
 MOST_LOSS = 0.005

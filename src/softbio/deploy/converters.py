@@ -13,9 +13,8 @@ import numpy as np
 from softbio.core.errors import needs_extra
 from softbio.core.threads import chunks
 from softbio.deploy.quiet import errors_only, root_logger_guarded
-from softbio.faces.predictor import BATCH
 from softbio.runtime.backends import import_openvino
-from softbio.runtime.model import INPUT, Model
+from softbio.runtime.model import BATCH, INPUT, Model
 
 
 def to_onnx(model: Model, target: Path, faces: np.ndarray | None) -> None:

@@ -17,9 +17,7 @@ from softbio.faces.landmarks import Boxes, checked_corners, landmarks_in_boxes
 from softbio.faces.results import Box, Face, Result, describe, pixel_boxes
 from softbio.media.images import ImageSource, load_image
 from softbio.media.picture import Picture
-from softbio.runtime.model import Probabilities, load_model
-
-BATCH = 8  # larger batches of faces fall out of the processor's cache
+from softbio.runtime.model import BATCH, Probabilities, load_model, run_in_batches
 
 
 class _Cutout(NamedTuple):
@@ -34,8 +32,8 @@ class Predictor:
     """Finds faces and estimates their apparent gender and age. Thread-safe and picklable.
 
     Args:
-        model: A bundled model's name, a run folder, or a file that `train` or `export` wrote.
-            By default, `"default"`.
+        model: `"default"`, `"tiny"`, `"large"`, a run folder, or a file that `train` or `export`
+            wrote. By default, `"default"`.
         crops: Each image is already one face or eye region, so none is searched for.
         threads: How many pictures `predict_many` works on at once. By default, one for each core.
         detector: A YuNet ONNX file to use in place of the bundled detector.
@@ -166,8 +164,7 @@ class Predictor:
         Returns:
             For each task, an array of probabilities, `[faces, classes]`.
         """
-        parts = [self.model(np.stack(batch)) for batch in chunks(faces, BATCH)]
-        return {name: np.concatenate([part[name] for part in parts]) for name in parts[0]}
+        return run_in_batches(self.model, faces)
 
     def _cut(self, picture: Picture, crops: bool | None, main_face: bool = False) -> list[_Cutout]:
         height, width = picture.height, picture.width

@@ -1,24 +1,27 @@
 """A model file, loaded: uint8 RGB faces in and probabilities out, in whichever runtime it needs."""
 
 import zlib
+from collections.abc import Sequence
 from pathlib import Path
-from typing import Protocol
+from typing import Protocol, runtime_checkable
 
 import numpy as np
 
-from softbio.core.errors import SoftbioError
+from softbio.core.errors import SoftbioError, needs_extra
 from softbio.core.files import PathLike
+from softbio.core.threads import chunks
 from softbio.runtime.backends import INPUT as INPUT
 from softbio.runtime.backends import Network, open_litert, open_openvino
 from softbio.runtime.devices import check_device
 from softbio.runtime.info import ModelInfo as ModelInfo
-from softbio.runtime.names import find_model
+from softbio.runtime.names import LARGE, bundled_file, find_model
 from softbio.runtime.sessions import open_session
 from softbio.runtime.sidecar import read_sidecar
 
 METADATA_KEY = "softbio"
 CHECKSUM_KEY = "softbio.crc32"
 BLANK_CHECKSUM = "--------"
+BATCH = 8  # larger batches of faces fall out of the processor's cache
 # The exports that only their own runtime can read, and the devices that it has.
 _EXPORT_DEVICES = {".xml": ("auto", "cpu", "openvino"), ".tflite": ("auto", "cpu")}
 
@@ -34,9 +37,32 @@ class Runnable(Protocol):
     def __call__(self, faces: np.ndarray) -> Probabilities: ...
 
 
+@runtime_checkable
+class Cascade(Runnable, Protocol):
+    """A quick model, and a slow one that reconsiders its doubtful answers."""
+
+    quick: Runnable
+
+    def is_doubtful(self, answers: Probabilities) -> np.ndarray: ...
+
+    def reconsider(self, faces: np.ndarray, quick: Probabilities) -> Probabilities: ...
+
+
+def run_in_batches(model: Runnable, faces: Sequence[np.ndarray]) -> Probabilities:
+    """The answers for at least one face, in order."""
+    parts = [model(np.stack(batch)) for batch in chunks(faces, BATCH)]
+    return {name: np.concatenate([part[name] for part in parts]) for name in parts[0]}
+
+
 def load_model(model: PathLike | None = None, device: str = "auto") -> Runnable:
     """The model that a user means by a name, a run folder or a file."""
-    return Model(model, device=device)
+    path = find_model(model)
+    if path != bundled_file(LARGE):
+        return Model(path, device=device)
+    with needs_extra("large"):
+        from softbio.runtime.large import LargeModel
+
+        return LargeModel(path, device)
 
 
 class Model:
@@ -49,6 +75,11 @@ class Model:
     def __init__(self, model: PathLike | None = None, *, device: str = "auto") -> None:
         check_device(device)
         self.path = find_model(model)
+        if self.path == bundled_file(LARGE):
+            raise SoftbioError(
+                f"'{LARGE}' is not a single file that a device could run, so it serves only to "
+                "predict, count and evaluate; use 'default' here"
+            )
         open_file = _open_export if self.path.suffix in _EXPORT_DEVICES else _open_onnx
         self.info, self._network = open_file(self.path, device)
 

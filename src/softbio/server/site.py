@@ -20,7 +20,7 @@ from softbio.core.errors import SoftbioError
 from softbio.core.files import atomic
 from softbio.counting.places import Line, Place, choose_place
 from softbio.media.sources import is_camera, is_url
-from softbio.runtime.names import BUNDLED
+from softbio.runtime.names import BUNDLED, LARGE
 
 _SITE_KEYS = ("database", "timezone", "model", "detector", "device", "cameras")
 _CAMERA_KEYS = ("source", "line", "zone", "ca_file")
@@ -111,6 +111,8 @@ def _site(path: Path, settings: dict[str, Any]) -> Site:
     if not isinstance(cameras, dict) or not all(isinstance(c, dict) for c in cameras.values()):
         raise SoftbioError("cameras: give each its own named table, such as [cameras.front]")
     model = _text(settings, "model")
+    if model == LARGE and not (folder / LARGE).exists():
+        raise SoftbioError(f"model: '{LARGE}' is too slow for live cameras; use 'default'")
     return Site(
         path=path,
         database=_database(_text(settings, "database") or "totals.db", folder),

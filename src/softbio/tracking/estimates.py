@@ -11,6 +11,8 @@ from softbio.runtime.model import Probabilities
 _FIRST_LOOKS = 3  # every sighting is judged until there are this many
 _LOOK_AGAIN_SECONDS = 1.0
 _CLEARER = 1.3  # a sighting this many times clearer than the best so far is judged at once
+# A slow model is asked at most this often: at the first usable view, and at one far clearer.
+_OPINIONS, _USABLE_VIEW, _FAR_CLEARER = 2, 0.15, 2
 _CLEAR_VIEW = 0.4  # a frontal face of 50 px
 _ENOUGH_PIXELS = 96  # the models gain nothing from a taller face
 
@@ -22,6 +24,8 @@ class Estimates:
     weight: float = 0
     best_view: float = 0
     looked_at: float = -math.inf
+    # What a cascade's slow model said, each time with the `view_quality` of its look.
+    opinions: list[tuple[float, Probabilities]] = field(default_factory=list)
 
     @classmethod
     def of_look(
@@ -38,12 +42,25 @@ class Estimates:
             or time - self.looked_at >= _LOOK_AGAIN_SECONDS
         )
 
+    def wants_opinion(self, view: float) -> bool:
+        """Whether a sighting with this `view_quality` is worth a slow model's time."""
+        needed = max((_FAR_CLEARER * earlier for earlier, _ in self.opinions), default=_USABLE_VIEW)
+        return len(self.opinions) < _OPINIONS and view >= needed
+
+    @property
+    def answers(self) -> Probabilities:
+        """The slow model's for the clearest look that it had, or else the mean of all looks."""
+        if not self.opinions:
+            return self.probabilities
+        return max(self.opinions, key=lambda opinion: opinion[0])[1]
+
     @property
     def is_clear(self) -> bool:
         return self.best_view >= _CLEAR_VIEW
 
     def merge(self, other: "Estimates") -> None:
         self.looks += other.looks
+        self.opinions += other.opinions
         self.weight += other.weight
         self.best_view = max(self.best_view, other.best_view)
         self.looked_at = max(self.looked_at, other.looked_at)

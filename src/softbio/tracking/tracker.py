@@ -10,6 +10,7 @@ from softbio.faces.predictor import PredictorLike, as_predictor, to_rgb
 from softbio.faces.results import Box, Face, describe, pixel_boxes
 from softbio.media.frames import Frame, Size
 from softbio.media.images import ImageSource
+from softbio.runtime.model import Cascade, run_in_batches
 from softbio.tracking.association import RECENT_SECONDS, Associator
 from softbio.tracking.clothes import clothing_colours
 from softbio.tracking.cues import estimate_evidence
@@ -43,7 +44,10 @@ class Tracker:
         if self._predictor.crops:
             raise SoftbioError("--crops is for pictures; leave it out for video")
         self._detector = self._predictor.detector
-        self.info = self._predictor.model.info
+        model = self._predictor.model
+        self.info = model.info
+        self._cascade = model if isinstance(model, Cascade) else None
+        self._model = self._cascade.quick if self._cascade else model
         self.min_interval = 0.0  # the least seconds between searches
         self._associator = Associator()
         self._scene: Scene | None = None
@@ -154,6 +158,8 @@ class Tracker:
         self._associator.update(self._sightings, frame.time, flow)
         self._judge(frame)
         self._associator.confirm()
+        if self._cascade:
+            self._reconsider(frame, self._cascade)
         for track in self._associator.in_sight():
             if track.is_visitor or (track.confirmed and not scene.changed):
                 self._associator.number(track)
@@ -178,14 +184,12 @@ class Tracker:
         """Run the model on the faces whose tracks have something to gain from it."""
         looks = []
         for track in self._associator.in_sight():
-            view = view_quality(track.height, track.sighting.landmarks, track.sighting.score)
-            if track.estimates.wants(view, frame.time):
-                looks.append(
-                    (track, view, self.info.crop.align(frame.image, track.sighting.landmarks))
-                )
+            if track.estimates.wants(view := _view(track), frame.time):
+                landmarks = track.sighting.landmarks
+                looks.append((track, view, self._model.info.crop.align(frame.image, landmarks)))
         if not looks:
             return
-        answers = self._predictor.classify([crop for _, _, crop in looks])
+        answers = run_in_batches(self._model, [crop for _, _, crop in looks])
         for index, (track, view, crop) in enumerate(looks):
             probabilities = {task: batch[index] for task, batch in answers.items()}
             look = Estimates.of_look(probabilities, view, crop, frame.time)
@@ -194,18 +198,32 @@ class Tracker:
                 track = self._associator.restart(track)
             track.estimates.merge(look)
 
+    def _reconsider(self, frame: Frame, cascade: Cascade) -> None:
+        """Ask the slow model about the tracks that the quick one leaves in doubt."""
+        for track in self._associator.in_sight():
+            if track.confirmed and track.estimates.wants_opinion(view := _view(track)):
+                quick = {task: mean[None] for task, mean in track.estimates.probabilities.items()}
+                if cascade.is_doubtful(quick).any():
+                    crop = self.info.crop.align(frame.image, track.sighting.landmarks)
+                    answers = cascade.reconsider(crop[None], quick)
+                    track.estimates.opinions.append((view, {t: p[0] for t, p in answers.items()}))
+
     def _describe(self) -> list[tuple[Track, Face]]:
         tracks = [track for track in self._associator.in_sight() if track.number]
         if not tracks:
             return []
         tracks.sort(key=lambda track: track.sighting.box[0])
         means = {
-            task: np.stack([track.estimates.probabilities[task] for track in tracks])
+            task: np.stack([track.estimates.answers[task] for track in tracks])
             for task in tracks[0].estimates.probabilities
         }
         boxes = pixel_boxes(np.array([track.sighting.box for track in tracks]))
         numbers, scores = [t.number for t in tracks], [t.sighting.score for t in tracks]
         return list(zip(tracks, describe(self.info, means, boxes, numbers, scores), strict=True))
+
+
+def _view(track: Track) -> float:
+    return view_quality(track.height, track.sighting.landmarks, track.sighting.score)
 
 
 def _moved_box(track: Track, time: float, size: Size) -> np.ndarray:

@@ -6,7 +6,7 @@ from dataclasses import dataclass, field
 from softbio.core.errors import SoftbioError
 from softbio.core.files import PathLike
 from softbio.media.geometry import REGIONS
-from softbio.runtime.names import BUNDLED, bundled_file
+from softbio.runtime.names import NAMES, bundled_file
 
 # Wide enough for any real use; they turn a slip of the hand into a message.
 _LIMITS = {
@@ -68,7 +68,7 @@ class Settings:
 
 def model_source(name: str | None) -> PathLike | None:
     """In settings, a user's model is an absolute path, so a bare name is always a bundled one."""
-    return bundled_file(name) if name in BUNDLED else name
+    return bundled_file(name) if name in NAMES else name
 
 
 def flag(name: str) -> str:

@@ -26,23 +26,30 @@ def prompt_answers(features: Tensor, task: Task) -> Tensor | None:
     """Probabilities for `task` from SigLIP's image features; None if no prompt describes it."""
     if task not in (GENDER, AGE):
         return None
-    logits = _LOGIT_SCALE * F.normalize(features, dim=1) @ _sentences().T
+    logits = _LOGIT_SCALE * F.normalize(features, dim=1) @ sentences().T
     joint = logits.softmax(dim=1).view(-1, len(_NOUNS), len(AGES))
     if task == GENDER:
         return joint.sum(dim=2)
-    tents = np.stack([np.interp(YEARS, AGES, row) for row in np.eye(len(AGES))])
-    return joint.sum(dim=1) @ F.normalize(torch.from_numpy(tents).float(), p=1, dim=1)
+    return joint.sum(dim=1) @ F.normalize(spread_over_years(), p=1, dim=1)
+
+
+def spread_over_years() -> Tensor:
+    """[len(AGES), 101]: how much each prompt's age counts at each year. A year's weights sum to 1."""
+    return torch.tensor(
+        np.stack([np.interp(YEARS, AGES, row) for row in np.eye(len(AGES))])
+    ).float()
 
 
 @functools.cache
-def _sentences() -> Tensor:
-    store, key = Store("prompts"), "\n".join([siglip.NAME, *PROMPTS]).encode()
+def sentences(model: str = siglip.NAME) -> Tensor:
+    """The features of `PROMPTS`, from the text tower of a SigLIP `model`."""
+    store, key = Store("prompts"), "\n".join([model, *PROMPTS]).encode()
     if not (value := store.get([key])[0]):
         from transformers import AutoTokenizer, SiglipTextModel
 
-        tokenizer = from_pretrained(AutoTokenizer, siglip.NAME)
+        tokenizer = from_pretrained(AutoTokenizer, model)
         tokens = tokenizer(PROMPTS, padding="max_length", max_length=64, return_tensors="pt")
         with torch.no_grad():
-            vectors = from_pretrained(SiglipTextModel, siglip.NAME)(**tokens).pooler_output
+            vectors = from_pretrained(SiglipTextModel, model)(**tokens).pooler_output
         store.put([(key, value := F.normalize(vectors.float(), dim=1).numpy().tobytes())])
     return torch.tensor(np.frombuffer(value, np.float32)).view(len(PROMPTS), -1)

@@ -1,0 +1,71 @@
+"""`large`: the default model for the faces that it is sure of, and a far larger one for the rest.
+
+The larger network is a public one, downloaded on first use. What softbio trained is in the wheel.
+"""
+
+import threading
+from pathlib import Path
+
+import numpy as np
+import torch
+from safetensors import safe_open
+
+from softbio.core.errors import SoftbioError
+from softbio.core.tasks import YEARS
+from softbio.runtime.devices import check_device
+from softbio.runtime.info import ModelInfo
+from softbio.runtime.large_network import Head, Tower
+from softbio.runtime.model import METADATA_KEY, Model, Probabilities
+from softbio.runtime.names import bundled_file
+
+# The default model's answer stands if it is this sure of the gender, and the face looks younger
+# than this. It knows few old faces.
+SURE, OLD = 0.92, 60
+
+
+class LargeModel:
+    """Thread-safe. `auto` is a GPU if torch finds one."""
+
+    def __init__(self, path: Path, device: str = "auto") -> None:
+        self.path, self.quick = path, Model(bundled_file("default"))
+        self._head = Head().requires_grad_(False)
+        with safe_open(path, "pt") as file:
+            self.info = ModelInfo.from_json(file.metadata()[METADATA_KEY], path)
+            self._head.load_state_dict({n: file.get_tensor(n) for n in self._head.state_dict()})
+        self._tower = Tower(_torch_device(device))
+        self._lock = threading.Lock()  # torch spreads one call over all cores itself
+
+    def __call__(self, faces: np.ndarray) -> Probabilities:
+        """`faces` is uint8 [n, 256, 256, 3]."""
+        answers = self.quick(np.stack([self.quick.info.crop.fit(face) for face in faces]))
+        if (doubtful := self.is_doubtful(answers)).any():
+            quick = {task: batch[doubtful] for task, batch in answers.items()}
+            for task, better in self.reconsider(faces[doubtful], quick).items():
+                answers[task][doubtful] = better
+        return answers
+
+    def reconsider(self, faces: np.ndarray, quick: Probabilities) -> Probabilities:
+        """Ask the large network about `faces`, for which the default model said `quick`."""
+        with self._lock:
+            logits = self._head(self._tower(faces), quick)
+        return {task: batch.softmax(dim=1).numpy() for task, batch in logits.items()}
+
+    @staticmethod
+    def is_doubtful(answers: Probabilities) -> np.ndarray:
+        """Which of the default model's answers are worth the large network's time."""
+        return (answers["gender"].max(axis=1) < SURE) | (answers["age"] @ YEARS >= OLD)
+
+
+def _torch_device(device: str) -> str:
+    check_device(device)
+    available = {"cuda": torch.cuda.is_available(), "mps": torch.backends.mps.is_available()}
+    if device == "auto":
+        return next((name for name, there in available.items() if there), "cpu")
+    if device not in ("cpu", "cuda"):
+        raise SoftbioError(f"'large' runs in torch, not on '{device}'; use auto, cpu or cuda")
+    if device == "cuda" and not available["cuda"]:
+        raise SoftbioError(
+            "the device 'cuda' is not available; with an NVIDIA GPU and its driver, "
+            "install a CUDA build of torch: pip install --force-reinstall torch"
+        )
+    return device

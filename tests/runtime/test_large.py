@@ -1,0 +1,136 @@
+import os
+import pickle
+import sys
+
+import numpy as np
+import pytest
+from pictures import PORTRAIT, table
+from walking import RED, film, frames, path, view
+
+import softbio
+from softbio.counting.counter import Counter
+from softbio.data.reading import read_dataset
+
+torch = pytest.importorskip("torch")
+
+from safetensors.torch import save_file  # noqa: E402
+from transformers import SiglipVisionConfig, SiglipVisionModel  # noqa: E402
+
+from softbio.runtime import large, large_network  # noqa: E402
+
+
+@pytest.fixture(scope="module")
+def small_tower(tmp_path_factory):
+    """A download of SigLIP's own kind and width, with one thin layer of random weights."""
+    folder = tmp_path_factory.mktemp("model") / "snapshots/revision"
+    config = SiglipVisionConfig(
+        hidden_size=1024,
+        intermediate_size=8,
+        num_hidden_layers=1,
+        num_attention_heads=2,
+        image_size=256,
+        patch_size=64,
+    )
+    config.save_pretrained(folder)
+    model = SiglipVisionModel(config)
+    weights = getattr(model, "vision_model", model).state_dict()
+    save_file({f"vision_model.{n}": w for n, w in weights.items()}, folder / "model.safetensors")
+    return folder
+
+
+@pytest.fixture
+def asked(small_tower, monkeypatch):
+    """Each face that the tower is asked about."""
+    faces, call = [], large_network.Tower.__call__
+
+    def record(self, batch):
+        faces.extend(batch)
+        return call(self, batch)
+
+    monkeypatch.setattr(large_network, "download", lambda: small_tower)
+    monkeypatch.setattr(large_network.Tower, "__call__", record)
+    return faces
+
+
+def test_only_doubtful_faces_reach_the_large_network(asked, fairface):
+    paths = sorted((fairface / "val").iterdir())[:60]
+    quick, slow = (
+        [result.faces[0] for result in pickle.loads(pickle.dumps(predictor)).predict_many(paths)]
+        for predictor in (softbio.Predictor(name, crops=True) for name in ("default", "large"))
+    )
+    assert 3 < len(asked) < 30
+    clear = [i for i, face in enumerate(quick) if abs(face.p_female - 0.5) > 0.48 and face.age < 50]
+    assert len(clear) > 15
+    assert [slow[i].p_female for i in clear] == pytest.approx(
+        [quick[i].p_female for i in clear], abs=0.02
+    )
+
+
+def test_a_track_gets_at_most_two_opinions_and_shows_them(asked, monkeypatch):
+    monkeypatch.setattr(large, "SURE", 1.1)
+    predictor = softbio.Predictor("large")
+    predictor.model._head.maps["age"].bias[3] += 1000
+    walk = path((0, 60), (4, 400))
+    counter = Counter(predictor, live=False)
+    for frame in frames(film(4, lambda t: view((walk(t), RED, round(50 + 30 * t))))):
+        counter.update(frame)
+    assert len(asked) == 2
+    assert [face.age for face in counter.faces()] == pytest.approx([3])
+    (window,) = counter.close()
+    assert window.row()["age_3_9"] > 0.6
+
+
+def test_the_download_is_announced_and_a_failure_explained(cli, monkeypatch):
+    def refuse(*_, **__):
+        raise OSError("no route")
+
+    monkeypatch.setattr(large_network, "try_to_load_from_cache", lambda *_, **__: None)
+    monkeypatch.setattr(large_network, "snapshot_download", refuse)
+    done = cli("predict", PORTRAIT, "--model", "large")
+    assert (done.code, done.out) == (2, "")
+    assert "downloading google/siglip2-large-patch16-256 (3.5 GB)" in done.err
+    assert "no route" in done.err
+
+
+def test_a_damaged_download_names_the_folder_to_delete(small_tower, tmp_path, monkeypatch):
+    (folder := tmp_path / "snapshots/revision").mkdir(parents=True)
+    for file in small_tower.iterdir():
+        (folder / file.name).write_bytes(file.read_bytes()[:100_000])
+    monkeypatch.setattr(large_network, "download", lambda: folder)
+    with pytest.raises(softbio.SoftbioError, match=f"damaged.*delete {tmp_path} and"):
+        softbio.Predictor("large")
+
+
+def test_without_torch_the_extra_is_named(cli, monkeypatch):
+    monkeypatch.delitem(sys.modules, "softbio.runtime.large")
+    monkeypatch.setitem(sys.modules, "torch", None)
+    assert 'pip install ".[large]"' in cli("predict", PORTRAIT, "--model", "large").err
+
+
+@pytest.mark.parametrize("command", [("export", "large"), ("benchmark", "--model", "large")])
+def test_what_needs_one_file_refuses_it(cli, command):
+    done = cli(*command)
+    assert done.code == 2
+    assert "serves only to predict, count and evaluate" in done.err
+
+
+@pytest.mark.skipif(
+    not os.environ.get("SOFTBIO_TEST_LARGE"), reason="set SOFTBIO_TEST_LARGE to download 3.5 GB"
+)
+def test_the_real_network_mends_the_defaults_errors(cli, fairface):
+    try:
+        large_network.download()
+    except softbio.SoftbioError as error:
+        pytest.skip(str(error))
+    adults = [s for s in read_dataset(fairface).samples if s.split != "train" and s.age[0] >= 20]
+    results = softbio.Predictor(crops=True).predict_many(sample.path for sample in adults)
+    right = np.array(
+        [
+            r.faces[0].probabilities["gender"][int(s.gender == "male")]
+            for s, r in zip(adults, results, strict=True)
+        ]
+    )
+    wrong = [adults[index] for index in np.flatnonzero((right > 0.2) & (right < 0.5))[:8]]
+    rows = table(cli("predict", *(s.path for s in wrong), "--crops", "--model", "large").out)
+    female = {row["source"]: float(row["p_female"]) > 0.5 for row in rows}
+    assert sum(female[s.path] == (s.gender == "female") for s in wrong) >= 5
