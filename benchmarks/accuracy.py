@@ -60,11 +60,16 @@ def peer_answers(samples: list[Sample], peers: Path, folder: Path) -> list[Path]
 def hardships(samples: list[Sample]) -> None:
     predictor = softbio.Predictor(crops=True)
     female = np.array([sample.gender == "female" for sample in samples])
+    older = np.array([sample.age[0] >= 40 for sample in samples])
     for name, spoil in HARDSHIPS.items():
         images = (spoil(Image.open(sample.path), index) for index, sample in enumerate(samples))
         faces = [result.faces[0] for result in predictor.predict_many(images)]
         right = np.array([face.p_female >= 0.5 for face in faces]) == female
-        print(f"  {name}: {right.mean():.1%}, mean age {np.mean([face.age for face in faces]):.1f}")
+        ages = np.array([face.age for face in faces])
+        print(
+            f"  {name}: {right.mean():.1%}, mean age {ages.mean():.1f}, "
+            f"and {ages[older].mean():.1f} for those of 40 and over"
+        )
 
 
 def by_group(scores: dict[str, Any]) -> None:
