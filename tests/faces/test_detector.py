@@ -6,7 +6,7 @@ import pytest
 from pictures import scene
 from PIL import Image
 
-from softbio.faces.candidates import DetectorNetwork
+from softbio.faces.candidates import BOTTOM, SCORE, TOP, YS, DetectorNetwork
 from softbio.faces.detector import Detector
 from softbio.media.geometry import iou, resize
 from softbio.media.images import load_image
@@ -101,3 +101,20 @@ def test_a_frame_keeps_the_faces_that_its_search_shrinks_too_far(detector, fairf
         top, left = 100 + 150 * (index // 10), 100 + 170 * (index % 10)
         frame[top : top + 34, left : left + 34] = resize(load_image(path), 34, 34)
     assert np.sum(detector.in_frame(frame, 0.4).scores >= detector.threshold) >= 24
+
+
+def test_a_frame_checks_a_doubtful_face_that_overlaps_a_sure_one(detector, portrait, monkeypatch):
+    search = DetectorNetwork.search
+
+    def also_on_the_hair(self, image, *options):
+        candidates = search(self, image, *options)
+        if image.shape[:2] != portrait.shape[:2]:
+            return candidates
+        hair = candidates[candidates[:, SCORE].argmax()].copy()
+        hair[SCORE] = 0.8
+        hair[YS] -= 0.7 * (hair[BOTTOM] - hair[TOP])
+        return np.vstack([candidates, hair])
+
+    portrait = scene(portrait, [(100, 100)], size=(480, 400), height=250)
+    monkeypatch.setattr(DetectorNetwork, "search", also_on_the_hair)
+    assert np.sum(detector.in_frame(portrait, 0.4).scores >= detector.threshold) == 1

@@ -21,7 +21,7 @@ from softbio.faces.candidates import (
     DetectorNetwork,
 )
 from softbio.faces.fusion import fuse
-from softbio.media.geometry import Crop, areas, resize
+from softbio.media.geometry import Crop, areas, intersections, resize
 from softbio.media.picture import FIRST_SIDE, Picture
 from softbio.runtime.names import BUNDLED_FOLDER
 
@@ -40,9 +40,12 @@ MIN_SEARCH_SIDE = 96
 _CANDIDATE = 0.7  # of the threshold: the least score that earns a second look
 _CERTAIN = 0.85  # a face with this score needs none
 _LOOK = Crop(96, 96, ((0.5, 0.25), (0.5, 0.75)))  # where the top and bottom of its box go
-# In video only a face that the search shrank too far gets one: under the first height there, and at
-# least the second in the frame.
+# In video, two kinds of face get one. The search shrank the first too far: it is under the first
+# height there, and at least the second in the frame.
 _FAINT_HEIGHT, _LOOK_HEIGHT = 12, 18
+_COVERED = (
+    0.15  # The other shares this much with a better face, and may be only that person's hair.
+)
 
 # A large photo is first searched half as finely, in a quarter of the time. A hint of a face under
 # this height there means that others may be too small to see, and earns the finest search.
@@ -101,17 +104,18 @@ class Detector:
         return _detections(faces, picture)
 
     def in_frame(self, frame: np.ndarray, threshold: float) -> Detections:
-        """The faces in a video's frame. Later frames will check them, so no score is lowered."""
+        """The faces in a video's frame. Later frames will check them, so few get a second look."""
         picture = Picture(frame)
         faces = fuse(self._candidates(picture, threshold, 0, _FRAME_SCALE))
-        side = max(picture.height, picture.width)
-        tallest = _FAINT_HEIGHT * side / _finest(side, _FRAME_SCALE)
-        for face in faces:
-            doubtful = _CANDIDATE * self.threshold <= face[SCORE] < self.threshold
-            faint = _LOOK_HEIGHT <= face[BOTTOM] - face[TOP] < tallest
-            if doubtful and faint and not self._network.fixed_size:
-                mean = (face[SCORE] + self._second_look(picture, face, 0)) / 2
-                face[SCORE] = max(face[SCORE], mean)
+        if not self._network.fixed_size:
+            side = max(picture.height, picture.width)
+            tallest = _FAINT_HEIGHT * side / _finest(side, _FRAME_SCALE)
+            for face, covered in zip(faces, _covered_by_better(faces), strict=True):
+                score, faint = face[SCORE], _LOOK_HEIGHT <= face[BOTTOM] - face[TOP] < tallest
+                if faint and _CANDIDATE * self.threshold <= score < self.threshold:
+                    face[SCORE] = max(score, (score + self._second_look(picture, face, 0)) / 2)
+                elif covered >= _COVERED and self.threshold <= score < _CERTAIN:
+                    face[SCORE] = (score + self._second_look(picture, face, 0)) / 2
         return _detections(faces[faces[:, SCORE] >= threshold], picture)
 
     def _candidates(
@@ -190,6 +194,12 @@ def _detections(faces: np.ndarray, picture: Picture) -> Detections:
     boxes = np.clip(faces[:, BOX], 0, (picture.width, picture.height) * 2)
     keep = areas(boxes) > 0
     return Detections(boxes[keep], faces[keep, LANDMARKS].reshape(-1, 5, 2), faces[keep, SCORE])
+
+
+def _covered_by_better(faces: np.ndarray) -> np.ndarray:
+    """For faces that come best first, the largest share of each box that an earlier one covers."""
+    shared = np.tril(intersections(faces[:, BOX], faces[:, BOX]), -1)
+    return shared.max(axis=1, initial=0) / areas(faces[:, BOX])
 
 
 def _finest(side: int, scale: float) -> float:
