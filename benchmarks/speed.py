@@ -87,11 +87,22 @@ def crops(model: str, folder: Path) -> None:
     )
 
 
+def large(data: Path) -> None:
+    with tempfile.TemporaryDirectory() as scratch:
+        faces = link_folder(Path(scratch, "faces"), list(walk(data / "fairface/val"))[:100])
+        seconds, megabytes = command(*SOFTBIO, "predict", faces, "--crops", "--model", "large")
+    print(f"100 FairFace crops, large, from the start: {seconds:.0f} s, {megabytes:.0f} MB")
+
+
 def main() -> None:
     parser = argparse.ArgumentParser(usage=__doc__)
     parser.add_argument("data", type=Path)
     parser.add_argument("models", nargs="*")
+    parser.add_argument("--large", action="store_true", help="time that model, and nothing else")
     args = parser.parse_args()
+    if args.large:
+        large(args.data)
+        return
     cv2.setNumThreads(1)
     peer = InsightFace(args.data / "peers")
     report(
