@@ -87,7 +87,7 @@ def crops(model: str, folder: Path) -> None:
     )
 
 
-def large(data: Path) -> None:
+def large_model(data: Path) -> None:
     with tempfile.TemporaryDirectory() as scratch:
         faces = link_folder(Path(scratch, "faces"), list(walk(data / "fairface/val"))[:100])
         seconds, megabytes = command(*SOFTBIO, "predict", faces, "--crops", "--model", "large")
@@ -101,7 +101,7 @@ def main() -> None:
     parser.add_argument("--large", action="store_true", help="time that model, and nothing else")
     args = parser.parse_args()
     if args.large:
-        large(args.data)
+        large_model(args.data)
         return
     cv2.setNumThreads(1)
     peer = InsightFace(args.data / "peers")
