@@ -117,7 +117,7 @@ def peer(video: Path, peers: Path, truth: Truth) -> tuple[float, list[np.ndarray
 
     insightface, detections, began = InsightFace(peers), [], time.process_time()
     with av.open(str(video)) as container:
-        container.streams.video[0].thread_count = 1
+        container.streams.video[0].codec_context.thread_count = 1
         for frame in container.decode(video=0):
             image = frame.to_ndarray(format="rgb24")
             boxes, scores = insightface.detect_with_scores(image)

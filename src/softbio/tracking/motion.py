@@ -19,6 +19,7 @@ _FOR_CAMERA = _FOR_HEADS | {"winSize": (15, 15), "maxLevel": 5}
 _PATCH_CHANGE = 20  # mean grey levels; more, and something else is there now
 _DOUBT, _DOUBT_PANNING = 0.8, 2.0  # pixels; a moving camera's motion is known less well
 _STILL = 0.15  # pixels; flow errs this much on a fixed camera
+_STILL_SHARE = 0.4  # of the points; if more than this are still, so is the camera
 _ROUND_TRIP = 1.0  # pixels; a point followed there and back must return this near
 # Points to follow, in face heights from the face's centre.
 _FACE_POINTS = np.array([(x, y) for y in (-0.25, 0, 0.25) for x in (-0.18, 0, 0.18)])
@@ -123,13 +124,19 @@ class Flow:
         valid &= np.abs(returns - starts).max(axis=1) < _ROUND_TRIP
         return ends.reshape(points.shape) / self.scale, valid.reshape(points.shape[:-1])
 
+    def _is_still(self, shifts: np.ndarray) -> np.ndarray:
+        return np.abs(shifts).max(axis=1) * self.scale <= _STILL
+
     def _camera_motion(self) -> np.ndarray | None:
         """The turn, zoom and shift that a good part of the whole picture shares, if any."""
         points = _CAMERA_POINTS * self._before.shape[::-1] / self.scale
+        # Most cameras are fixed, which the finest level alone shows, in a sixth of the time.
+        ends, valid = self._follow(points, np.zeros_like(points), _FOR_CAMERA | {"maxLevel": 0})
+        if np.mean(valid & self._is_still(ends - points)) > _STILL_SHARE:
+            return None
         ends, valid = self._follow(points, np.zeros_like(points), _FOR_CAMERA)
         enough = len(points) / 4
-        moved = np.abs(ends - points).max(axis=1) * self.scale > _STILL
-        if valid.sum() < enough or moved[valid].mean() < 0.6:
+        if valid.sum() < enough or self._is_still(ends - points)[valid].mean() > _STILL_SHARE:
             return None
         typical = np.median(np.hypot(*(ends - points)[valid].T))
         tolerance = 1.5 / self.scale + PARALLAX * float(typical)
