@@ -130,7 +130,7 @@ class Flow:
     def _camera_motion(self) -> np.ndarray | None:
         """The turn, zoom and shift that a good part of the whole picture shares, if any."""
         points = _CAMERA_POINTS * self._before.shape[::-1] / self.scale
-        # Most cameras are fixed, which the finest level alone shows, in a sixth of the time.
+        # Most cameras are fixed, which the finest level alone shows.
         ends, valid = self._follow(points, np.zeros_like(points), _FOR_CAMERA | {"maxLevel": 0})
         if np.mean(valid & self._is_still(ends - points)) > _STILL_SHARE:
             return None
