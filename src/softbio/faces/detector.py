@@ -40,12 +40,11 @@ MIN_SEARCH_SIDE = 96
 _CANDIDATE = 0.7  # of the threshold: the least score that earns a second look
 _CERTAIN = 0.85  # a face with this score needs none
 _LOOK = Crop(96, 96, ((0.5, 0.25), (0.5, 0.75)))  # where the top and bottom of its box go
-# In video, two kinds of face get one. The search shrank the first too far: it is under the first
-# height there, and at least the second in the frame.
+# In video, two kinds of face get one. The first is faint: the search shrank it to under the first
+# height, though it has at least the second in the frame.
 _FAINT_HEIGHT, _LOOK_HEIGHT = 12, 18
-_COVERED = (
-    0.15  # The other shares this much with a better face, and may be only that person's hair.
-)
+# The other shares this much of its box with a better face, and may be only that person's hair.
+_COVERED = 0.15
 
 # A large photo is first searched half as finely, in a quarter of the time. A hint of a face under
 # this height there means that others may be too small to see, and earns the finest search.
@@ -113,9 +112,9 @@ class Detector:
             for face, covered in zip(faces, _covered_by_better(faces), strict=True):
                 score, faint = face[SCORE], _LOOK_HEIGHT <= face[BOTTOM] - face[TOP] < tallest
                 if faint and _CANDIDATE * self.threshold <= score < self.threshold:
-                    face[SCORE] = max(score, (score + self._second_look(picture, face, 0)) / 2)
+                    face[SCORE] = max(score, self._rescored(picture, face, 0))
                 elif covered >= _COVERED and self.threshold <= score < _CERTAIN:
-                    face[SCORE] = (score + self._second_look(picture, face, 0)) / 2
+                    face[SCORE] = self._rescored(picture, face, 0)
         return _detections(faces[faces[:, SCORE] >= threshold], picture)
 
     def _candidates(
@@ -141,7 +140,7 @@ class Detector:
         faces = fuse(candidates[candidates[:, SCORE] >= _CANDIDATE * threshold])
         for face in faces:
             if face[SCORE] < _CERTAIN and not self._network.fixed_size:
-                face[SCORE] = (face[SCORE] + self._second_look(picture, face, turns)) / 2
+                face[SCORE] = self._rescored(picture, face, turns)
         return faces[faces[:, SCORE] >= threshold]
 
     def _turns(
@@ -160,6 +159,9 @@ class Detector:
                 if best >= _SURELY_UPRIGHT:
                     break
         return turns
+
+    def _rescored(self, picture: Picture, face: np.ndarray, turns: int) -> float:
+        return (face[SCORE] + self._second_look(picture, face, turns)) / 2
 
     def _second_look(self, picture: Picture, face: np.ndarray, turns: int) -> float:
         """The score of the same place, mirrored and at a set size. A chance pattern seldom lasts."""
