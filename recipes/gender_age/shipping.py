@@ -10,12 +10,14 @@ from torch import Tensor, nn
 from torch.nn import functional as F
 
 from recipes.gender_age.faces import Faces
-from softbio.core.tasks import AGE_BANDS, GENDER, YEARS, band_index, years_within
+from softbio.core.tasks import AGE_BANDS, YEARS, band_index, years_within
 from softbio.counting.ages import age_confusion
 from softbio.runtime.info import ModelInfo
 from softbio.training.engine.temperature import best_scale
+from softbio.training.networks.heads import gender_rates
 from softbio.training.networks.model_file import write_model
 from softbio.training.networks.network import Network
+from softbio.training.teachers.prompts import spread_over_years
 
 # FairFace has few old faces, and a model that follows it takes the old for younger. So its ages are
 # calibrated as if each older band were as common as this one, which is nearer to real crowds.
@@ -42,8 +44,7 @@ def minimise(parameters: Iterable[Tensor], loss: Callable[[], Tensor]) -> None:
 
 def age_calibration(logits: Tensor, bands: Tensor) -> tuple[Tensor, Tensor]:
     """A scale for the logits, and a smooth shift for each year."""
-    tents = np.stack([np.interp(YEARS, _BAND_MIDDLES, row) for row in np.eye(len(AGE_BANDS))])
-    spread, weights = torch.from_numpy(tents).float(), age_weights(bands)
+    spread, weights = spread_over_years(_BAND_MIDDLES), age_weights(bands)
     scale, shifts = nn.Parameter(torch.ones(())), nn.Parameter(torch.zeros(len(AGE_BANDS)))
 
     def loss() -> Tensor:
@@ -62,11 +63,7 @@ def band_surprise(age_logits: Tensor, bands: Tensor) -> Tensor:
 
 def with_error_rates(info: ModelInfo, genders: Tensor, ages: Tensor, held: Faces) -> ModelInfo:
     """`genders` and `ages` are the calibrated model's logits for the `held` faces."""
-    right = genders.argmax(dim=1) == held.genders
-    rates = {
-        name: [int(right[held.genders == index].sum()), int((held.genders == index).sum())]
-        for index, name in enumerate(GENDER.classes)
-    }
+    rates = gender_rates(genders, F.one_hot(held.genders, 2))
     labels = np.array([years_within(AGE_BANDS[band]) for band in held.bands.tolist()])
     confusion = age_confusion(ages.softmax(dim=1).numpy(), labels)
     return replace(info, gender_rates=rates, age_confusion=confusion)

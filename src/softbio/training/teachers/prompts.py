@@ -1,6 +1,7 @@
 """Gender and age with no labels, by comparing an image with sentences that describe a face."""
 
 import functools
+from collections.abc import Sequence
 
 import numpy as np
 import torch
@@ -33,11 +34,10 @@ def prompt_answers(features: Tensor, task: Task) -> Tensor | None:
     return joint.sum(dim=1) @ F.normalize(spread_over_years(), p=1, dim=1)
 
 
-def spread_over_years() -> Tensor:
-    """[len(AGES), 101]: how much each prompt's age counts at each year. A year's weights sum to 1."""
-    return torch.tensor(
-        np.stack([np.interp(YEARS, AGES, row) for row in np.eye(len(AGES))])
-    ).float()
+def spread_over_years(ages: Sequence[int] = AGES) -> Tensor:
+    """[len(ages), 101]: how much each of `ages` counts at each year. A year's weights sum to 1."""
+    tents = np.stack([np.interp(YEARS, ages, row) for row in np.eye(len(ages))])
+    return torch.from_numpy(tents).float()
 
 
 @functools.cache
