@@ -35,5 +35,5 @@ class Store:
                 yield database
         except sqlite3.Error as error:
             raise SoftbioError(
-                f"cannot use the cache {self._path}: {error}; free batch space, or delete that file"
+                f"cannot use the cache {self._path}: {error}; free disk space, or delete that file"
             ) from error
