@@ -5,6 +5,7 @@ from dataclasses import Field, asdict, dataclass, field, fields
 from typing import Any, Self
 
 from softbio.core.errors import SoftbioError
+from softbio.training.networks.window import Window
 from softbio.training.settings import Settings
 
 DEFAULT_BACKBONE = "mobilenetv3_small_100.lamb_in1k"
@@ -34,6 +35,7 @@ class Recipe:
     drop_path: float = 0.0
     single_logit: bool = False
     stretch: bool = False  # resize crops to a square, and do not cut one from them
+    window: Window | None = None  # the part of each crop that the network looks at
 
 
 def hyperparameter(default: float, low: float, high: float) -> Any:

@@ -7,18 +7,20 @@ from dataclasses import asdict, replace
 from softbio.data.framing import are_photos, measure_crop
 from softbio.data.splits import TRAINING
 from softbio.faces.detector import Detector
-from softbio.runtime.model import Model
+from softbio.runtime.model import Model, ModelInfo
 from softbio.training.augment.policies import find_augmentation
 from softbio.training.config import Config, Recipe
 from softbio.training.engine.survey import Survey
 from softbio.training.methods import find_method
 from softbio.training.networks.backbones import PAPER
+from softbio.training.networks.window import Window, matching_window
 from softbio.training.settings import Settings, model_source
 
 log = logging.getLogger(__name__)
 DEFAULT_SIZE = 128
 PAPER_SIZE = 144
 INIT_RATE_FACTOR = 0.25  # a trained model needs a gentler start than ImageNet weights do
+FACE_STEPS = 1000  # at most, for a student that starts from the bundled model
 CALIBRATION_SHARE = 0.2
 FEW_LABELS = 1000  # a fifth of fewer than these measures error rates too roughly to be worth it
 SMALL_SIZE = 96  # images no larger than this gain nothing from 128 px
@@ -33,16 +35,21 @@ def resolve(settings: Settings, survey: Survey, recipe: Recipe | None = None) ->
     hyperparameters = method.default_hyperparameters.parse(settings.hyperparameters)
     align = _align(settings, survey) if settings.align is None else settings.align
     aligned = align or settings.region != "face"
-    if not recipe:
+    if is_new := not recipe:
         recipe = _default_recipe(settings)
         if recipe is method.preferred_recipe:
             settings = _fit_student(settings, survey, aligned)
+            recipe = replace(recipe, steps=FACE_STEPS) if settings.init else recipe
         recipe = replace(recipe, stretch=settings.backbone == PAPER and not aligned)
     recipe = replace(recipe, backbone=settings.backbone or recipe.backbone)
     size = PAPER_SIZE if recipe.backbone == PAPER else DEFAULT_SIZE
     if settings.init:
         info = Model(model_source(settings.init)).info
-        size = max(info.crop.height, info.crop.width)
+        size = _viewed_size(info)
+        # `mimic` shows the student all that its teacher sees.
+        if is_new and not aligned and not settings.size and settings.method != "mimic":
+            recipe = replace(recipe, window=_window(settings, survey, info))
+            size = round(size / recipe.window[2]) if recipe.window else size
         recipe = replace(recipe, learning_rate=recipe.learning_rate * INIT_RATE_FACTOR)
         if architecture := info.training.get("architecture"):
             recipe = replace(recipe, backbone=architecture["backbone"])
@@ -102,6 +109,23 @@ def _fit_student(settings: Settings, survey: Survey, aligned: bool) -> Settings:
     if not settings.size and not aligned and long_side <= SMALL_SIZE:
         return replace(settings, size=SMALL_SIZE)
     return settings
+
+
+def _start_window(start: ModelInfo) -> Window | None:
+    return start.training.get("architecture", {}).get("window")
+
+
+def _viewed_size(start: ModelInfo) -> int:
+    """The long side of what the network of `start` looks at."""
+    window = _start_window(start)
+    return round(max(start.crop.height, start.crop.width) * (window[2] if window else 1))
+
+
+def _window(settings: Settings, survey: Survey, start: ModelInfo) -> Window | None:
+    """Where the crops hold more than `start` is used to, such as shoulders, the part that it knows."""
+    paths, fingerprints = survey.training_paths, survey.training_fingerprints
+    crop = measure_crop(paths, fingerprints, DEFAULT_SIZE, Detector(settings.detector))
+    return matching_window(crop, start.crop, _start_window(start))
 
 
 def _trains_on_every_label(settings: Settings, survey: Survey) -> bool:

@@ -20,7 +20,7 @@ def make_network(config: Config, prepared: Prepared) -> Network:
     central = find_augmentation(recipe.augment).central
     torch.manual_seed(settings.seed)
     network = Network(
-        Architecture(recipe.backbone, central, recipe.single_logit, recipe.stretch),
+        Architecture(recipe.backbone, central, recipe.single_logit, recipe.stretch, recipe.window),
         prepared.tasks,
         (crop.height, crop.width),
         pretrained=settings.pretrained and not start,

@@ -52,9 +52,8 @@ class Method(nn.Module):
         self.heads = network.heads
         self.recipe = recipe
         self.hyperparameters = hyperparameters
-        self.augment = policy = find_augmentation(recipe.augment)
-        if recipe.stretch:
-            self.augment = replace(policy, geometric=lambda x: policy.geometric(network.stretch(x)))
+        policy = find_augmentation(recipe.augment)
+        self.augment = replace(policy, geometric=lambda x: policy.geometric(network.frame(x)))
         self.runner = CudaGraphRunner(network, use_bf16=False)
 
     def prepare(self, job: Job) -> None:

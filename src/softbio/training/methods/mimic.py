@@ -46,7 +46,7 @@ class Mimic(Method):
         dtype = torch.bfloat16 if job.hardware.use_bf16 else torch.float32
         teacher.place(job.device, dtype)
         # A plain function, so that the teacher stays out of checkpoints and of training mode.
-        self.teacher_logits = lambda images: teacher(images.to(dtype))
+        self.teacher_logits = lambda images: teacher(teacher.frame(images).to(dtype))
         self.teacher_pixels = job.data.pixels_at(max(info.crop.height, info.crop.width))
 
     def loss(self, labelled: Batch, unlabelled: Batch, step: int) -> Loss:

@@ -95,7 +95,7 @@ class Transfer(Method):
         data, bottom = self.job.data, nn.Sequential(*frozen).eval()
 
         def run_bottom(indices: Tensor) -> Tensor:
-            return bottom(self.network.normalise(data.pixels[indices]))
+            return bottom(self.network.normalise(self.network.centre(data.pixels[indices])))
 
         self.stored = None
         batches = torch.cat([data.labelled, data.calibration]).split(256)

@@ -11,6 +11,7 @@ from softbio.core.errors import SoftbioError, first_line
 from softbio.core.tasks import Task
 from softbio.training.networks.backbones import PAPER, create_backbone
 from softbio.training.networks.heads import Heads
+from softbio.training.networks.window import Window, window_pixels
 
 
 @dataclass(frozen=True)
@@ -21,6 +22,7 @@ class Architecture:
     central: float = 1.0  # the share of the input's sides that the network sees
     single_logit: bool = False  # two classes share one output, as in Keras
     stretch: bool = False  # the input's long side is first squeezed to its short one
+    window: Window | None = None  # or only this part of the input is used
 
 
 def central_shape(shape: Sequence[int], share: float) -> tuple[int, int]:
@@ -45,8 +47,11 @@ class Network(nn.Module):
         super().__init__()
         self.architecture = architecture
         self.heads = Heads(tasks)
-        self.stretched_shape = (min(shape),) * 2 if architecture.stretch else shape
-        self.shape = central_shape(self.stretched_shape, architecture.central)
+        self.framed_shape = (min(shape),) * 2 if architecture.stretch else shape
+        self._window = architecture.window and window_pixels(architecture.window, shape[1])
+        if self._window:
+            self.framed_shape = (self._window[0].stop - self._window[0].start,) * 2
+        self.shape = central_shape(self.framed_shape, architecture.central)
         name = architecture.backbone
         self.backbone, mean, std = create_backbone(name, self.shape, pretrained, drop_path)
         self.register_buffer("mean", torch.tensor(mean).view(1, 3, 1, 1))
@@ -78,14 +83,17 @@ class Network(nn.Module):
     def normalise(self, images: Tensor) -> Tensor:
         return (images - self.mean) * self.scale
 
-    def stretch(self, images: Tensor) -> Tensor:
-        if not self.architecture.stretch:
-            return images
-        return F.interpolate(images, self.stretched_shape, mode="bilinear")
+    def frame(self, images: Tensor) -> Tensor:
+        """Each stored image as augmentation gets it."""
+        if self._window:
+            return images[:, :, self._window[0], self._window[1]]
+        if self.architecture.stretch:
+            return F.interpolate(images, self.framed_shape, mode="bilinear")
+        return images
 
     def centre(self, images: Tensor) -> Tensor:
         """The part of each stored image that the network sees at test time."""
-        images = self.stretch(images)
+        images = self.frame(images)
         if self.architecture.central == 1:
             return images
         height, width = self.shape
