@@ -8,7 +8,7 @@ from torch import Tensor
 from softbio.core.tasks import AGE, GENDER
 from softbio.counting.ages import age_confusion
 from softbio.training.engine.job import Job
-from softbio.training.engine.temperature import best_scale, matching_bias
+from softbio.training.engine.temperature import best_scale, share_shift
 from softbio.training.methods.base import Method
 from softbio.training.networks.heads import gender_rates
 
@@ -56,7 +56,7 @@ def calibrate(method: Method, job: Job) -> ErrorRates:
             parameter.mul_(scale)
         logits = scale * logits
         if task.name in shares and linear.bias is not None:  # the paper's network has none
-            bias = matching_bias(scale * pool_logits, torch.tensor(shares[task.name]))
+            bias = share_shift(scale * pool_logits, torch.tensor(shares[task.name]))
             linear.get_parameter("bias").add_(bias.to(job.device))
             logits += bias
         if task == GENDER and targets.any():

@@ -26,3 +26,14 @@ def matching_bias(logits: Tensor, shares: Tensor) -> Tensor:
         means = (logits + bias).softmax(dim=1).mean(dim=0)
         bias += (shares.clamp(min=1e-6) / means.clamp(min=1e-6)).log()
     return bias
+
+
+def share_shift(logits: Tensor, shares: Tensor) -> Tensor:
+    """`matching_bias`, but no more than it takes to undo evening out the classes twice.
+
+    The teacher evened them once, and the student again. The shares are only estimates, and a sure
+    model would have to turn right answers into wrong ones to match their error.
+    """
+    bias, logs = matching_bias(logits, shares), shares.clamp(min=1e-6).log()
+    limit = 2 * (logs - logs.mean()).abs().max().item()
+    return (bias - bias.mean()).clamp(-limit, limit)
