@@ -11,8 +11,10 @@ from softbio.core.tasks import GENDER
 from softbio.data.reading import read_dataset
 from softbio.data.samples import Dataset
 from softbio.training.engine.baselines import baseline_warnings
-from softbio.training.engine.temperature import best_scale
+from softbio.training.engine.temperature import best_scale, share_shift
 from softbio.training.methods.distill import Distill
+from softbio.training.networks.heads import Heads
+from softbio.training.teachers import cascade
 from softbio.training.teachers.cascade import outlier_mask
 from softbio.training.teachers.features import FeatureCache
 from softbio.training.teachers.probe import fit_probe, standardise
@@ -132,6 +134,25 @@ def test_the_pools_shares_are_found_however_the_labels_were_drawn(labels_of_each
     pool, _ = answers((1800, 200))
     assert pool[:, 1].mean() > 0.25
     assert pool_shares(pool, *answers(labels_of_each))[0][1] == pytest.approx(0.1, abs=0.06)
+
+
+def test_an_error_in_the_shares_does_not_turn_a_sure_models_answers():
+    torch.manual_seed(0)
+    truth = F.one_hot((torch.arange(1000) < 440).long()).float()
+    logits = 6 * truth + torch.randn(1000, 2)
+    assert accuracy(logits + share_shift(logits, torch.tensor([0.49, 0.51])), truth) > 0.995
+
+
+def test_the_slow_teacher_gets_the_faces_that_the_quick_answers_doubt(monkeypatch):
+    features, truth = crowd(1000, 0)
+    doubtful = torch.arange(1000) >= 900
+    quick = torch.where(doubtful[:, None], 0.6 - 0.2 * truth, 0.02 + 0.96 * truth)
+    monkeypatch.setattr(cascade, "prompt_answers", lambda slow, _: 0.01 + 0.98 * slow)
+    labels = truth * (torch.arange(1000) < 20)[:, None]
+    heads = Heads([GENDER])
+    answers = cascade.label_pool(heads, features, truth.__getitem__, labels, 100, {GENDER: quick})
+    assert answers.asked[20:].equal(doubtful[20:])
+    assert accuracy(answers.probabilities, truth) == 1
 
 
 def test_a_rare_class_is_not_over_called(tmp_path, small_teachers):

@@ -4,7 +4,7 @@ import contextlib
 import hashlib
 import mmap
 import os
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, replace
 
 import numpy as np
@@ -39,6 +39,10 @@ class FaceCropper:
             return None
         main = detections.main_face(*image.shape[:2])
         return self.crop.align(image, detections.landmarks[main])
+
+    def suits_bundled_model(self, tasks: Iterable[str]) -> bool:
+        """Whether the images show whole faces, and the bundled model knows all of `tasks`."""
+        return self.crop.landmarks is not None and set(tasks) <= {"gender", "age"}
 
     def or_blank(self, face: np.ndarray | None) -> np.ndarray:
         return np.zeros((self.crop.height, self.crop.width, 3), np.uint8) if face is None else face

@@ -18,9 +18,10 @@ class TeacherEvidence(TypedDict):
     """What `distill`'s teachers did."""
 
     asked: int  # images that the slow teacher saw
-    strays: NotRequired[int]  # unlabelled images left out as unlike every labelled one
+    strays: NotRequired[int]  # unlabelled images left out as junk
     errors: NotRequired[dict[str, TeacherError]]  # by task
     detailed: NotRequired[bool]  # the fast teacher ran at its larger size
+    faces: NotRequired[bool]  # the fast teacher was the bundled model, and saw whole faces
     shares: NotRequired[dict[str, list[float]]]  # by class task: each class's share of the pool
     gender_rates: NotRequired[dict[str, list[int]]]  # as in `ModelInfo`, but by leave-one-out
 

@@ -1,6 +1,6 @@
 """The default: frozen pretrained teachers label the whole pool, and a small student learns it.
 
-The student also learns to give DINOv2's features, which say far more of an image than its label.
+The student also learns to give the fast teacher's features, which say far more of an image than its label.
 """
 
 from dataclasses import dataclass, replace
@@ -22,7 +22,7 @@ from softbio.training.teachers.targets import feature_targets, teacher_targets
 
 @dataclass(frozen=True)
 class DistillHyperparameters(Hyperparameters):
-    feature_weight: float = hyperparameter(1.0, 0, 100)  # of the loss on DINOv2's features
+    feature_weight: float = hyperparameter(1.0, 0, 100)  # of the loss on those features
 
 
 class _Student(nn.Module):
@@ -71,7 +71,8 @@ class Distill(Method):
             self.frozen = [layer.requires_grad_(False) for layer in layers]
         self.projection = None
         teachers_ran = "strays" in self.teacher.evidence
-        if self.hyperparameters.feature_weight and teachers_ran:
+        has_them = self.teacher.evidence.get("faces") and job.config.settings.init
+        if self.hyperparameters.feature_weight and teachers_ran and not has_them:
             self.taught = pool[self.teacher.weights[pool] > 0]
             self.features = feature_targets(job, self.taught, self.teacher.evidence).to(job.device)
             torch.manual_seed(job.config.settings.seed)

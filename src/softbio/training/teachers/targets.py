@@ -3,7 +3,7 @@
 import json
 import logging
 import math
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 
 import torch
@@ -14,11 +14,15 @@ from torch import Tensor
 from softbio.core.errors import SoftbioError
 from softbio.core.files import atomic
 from softbio.core.tasks import AGE, GENDER
+from softbio.data.crops import FaceCropper
+from softbio.faces.detector import Detector
+from softbio.media.geometry import Crop
 from softbio.runs.metrics import TeacherError, TeacherEvidence
 from softbio.training.engine.job import Job
 from softbio.training.networks.heads import Heads, gender_rates
 from softbio.training.networks.network import Network
-from softbio.training.teachers.cascade import SLOW_LABELLED, PseudoLabels, label_pool, outlier_mask
+from softbio.training.teachers.bundled import bundled_answers, face_encoder
+from softbio.training.teachers.cascade import PseudoLabels, label_pool, outlier_mask, slow_labelled
 from softbio.training.teachers.features import DETAILED, FAST, SLOW, Encoder, FeatureCache
 from softbio.training.teachers.probe import error, fit_probe, standardise
 from softbio.training.teachers.shares import pool_shares
@@ -62,16 +66,28 @@ def teacher_targets(job: Job, network: Network) -> TeacherTargets:
 
 def feature_targets(job: Job, indices: Tensor, evidence: TeacherEvidence) -> Tensor:
     """The fast teacher's features, standardised. They stay in the private cache, not in the run."""
-    features = _fast_cache(job, evidence.get("detailed", False))(indices)
+    features = _fast_cache(job, evidence.get("faces", False), evidence.get("detailed", False))(
+        indices
+    )
     return standardise(features, features).mul_(features.shape[1] ** 0.5).half()
 
 
-def _cache(job: Job, encoder: Encoder) -> FeatureCache:
-    return FeatureCache(encoder, job.data.cropper, job.data.paths, job.data.digests, job.device)
+def _cache(job: Job, encoder: Encoder, cropper: FaceCropper) -> FeatureCache:
+    return FeatureCache(encoder, cropper, job.data.paths, job.data.digests, job.device)
 
 
-def _fast_cache(job: Job, detailed: bool) -> FeatureCache:
-    return _cache(job, DETAILED if detailed else FAST)
+def _fast_cache(job: Job, faces: bool, detailed: bool) -> FeatureCache:
+    if faces:
+        return _cache(job, *face_encoder(Detector(job.config.settings.detector)))
+    return _cache(job, DETAILED if detailed else FAST, job.data.cropper)
+
+
+def _slow_cache(job: Job, faces: bool) -> FeatureCache:
+    """A student of eye regions is taught from the whole faces that they are cut from."""
+    cropper = job.data.cropper
+    if faces and cropper.detector:
+        cropper = replace(cropper, crop=Crop.of_region("face", SLOW.size))
+    return _cache(job, SLOW, cropper)
 
 
 def _teach(job: Job, network: Network) -> TeacherTargets:
@@ -93,29 +109,34 @@ def _teach(job: Job, network: Network) -> TeacherTargets:
     shows_faces = data.cropper.crop.landmarks is not None
     lacks_labels = not all(part.any() for part in heads.split(labels))
     workload = Workload.for_pool(int((~known).sum()), shows_faces or lacks_labels)
-    fast, slow = _fast_cache(job, workload.detailed), _cache(job, SLOW)
+    faces = data.cropper.suits_bundled_model(task.name for task in heads.tasks)
+    fast, slow = _fast_cache(job, faces, workload.detailed), _slow_cache(job, faces)
     seconds = fast.seconds(indices)
     if budget := workload.slow_budget:  # which images it will see is not known yet, only how many
-        seconds += slow.seconds(
-            torch.cat([indices[known][:SLOW_LABELLED], indices[~known][:budget]])
-        )
+        labelled = indices[known][: slow_labelled(heads, faces)]
+        seconds += slow.seconds(torch.cat([labelled, indices[~known][:budget]]))
     _announce(job, network, seconds)
 
     features = fast(indices)
-    outliers = outlier_mask(features, known)
+    outliers = ~features.any(dim=1) & ~known if faces else outlier_mask(features, known)
     if strays := int(outliers.sum()):
-        log.info("%s unlabelled images look unlike every labelled one and are left out", strays)
+        why = "show no face" if faces else "look unlike every labelled one"
+        log.info("%s unlabelled images %s and are left out", strays, why)
         indices, features = indices[~outliers], features[~outliers]
-    answers = label_pool(heads, features, lambda i: slow(indices[i]), labels[indices], budget)
+    quick = bundled_answers(features) if faces else {}
+    answers = label_pool(
+        heads, features, lambda i: slow(indices[i]), labels[indices], budget, quick
+    )
     targets, weights = torch.zeros_like(labels), torch.zeros(len(labels))
     targets[indices] = answers.probabilities
-    emphasis = torch.where(answers.asked, ASKED_WEIGHT, 1)
+    emphasis = torch.where(answers.asked | labels[indices].any(dim=1), ASKED_WEIGHT, 1)
     weights[indices] = heads.balance(answers.probabilities) * emphasis
     evidence = TeacherEvidence(
         asked=int(answers.asked.sum()) if budget else 0,
         strays=strays,
         errors=_errors(job, network, indices, answers),
         detailed=workload.detailed,
+        faces=faces,
     )
     _add_shares(evidence, heads, labels[indices], answers, data.labels_are_chosen)
     return TeacherTargets(targets, weights, evidence)
