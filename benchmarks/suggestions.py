@@ -14,13 +14,11 @@ import numpy as np
 import torch
 
 from softbio.core.tasks import AGE, GENDER, Task
-from softbio.data.crops import FaceCropper
 from softbio.data.reading import read_dataset
 from softbio.data.splits import HELD_OUT
 from softbio.labelling.choosing import Chooser
-from softbio.labelling.pool import Pool
+from softbio.labelling.pool import Pool, choose_cropper
 from softbio.labelling.session import BLIND, MOST_IMAGES, PAGE
-from softbio.media.geometry import Crop
 
 SEEDS = 10
 BUDGETS = (50, 100, 200, 400)
@@ -39,7 +37,9 @@ def load(folder: Path, task: Task) -> tuple[torch.Tensor, np.ndarray]:
     samples = [s for s in read_dataset(folder).samples if s.split not in HELD_OUT and s.gender]
     random.Random(0).shuffle(samples)
     samples = samples[IMAGES[folder.name]]
-    pool = Pool([sample.path for sample in samples], FaceCropper(Crop(112, 112)))
+    paths = [sample.path for sample in samples]
+    pool = Pool(paths, choose_cropper(paths))
+    pool.study([task.name])
     pool.describe(range(len(samples)))
     labels = np.array([sample.label(task.name) for sample in samples])
     return pool.features[pool.described], labels[pool.described]

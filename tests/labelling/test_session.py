@@ -120,3 +120,21 @@ def test_every_image_is_asked_about_once(folder, truth, tmp_path, task):
         described(session)
         answer_pages(session, truth, 20)
         assert (session.cards(), session.status()["labelled"]) == ([], 240)
+
+
+def test_faces_are_guessed_by_the_bundled_model_until_the_task_is_another(fairface, tmp_path):
+    samples = [s for s in read_dataset(fairface).samples if s.age[0] >= 20][:120]
+    (folder := tmp_path / "faces").mkdir()
+    truth = {f"{number}.jpg": sample for number, sample in enumerate(samples)}
+    for name, sample in truth.items():
+        shutil.copy(sample.path, folder / name)
+    with sitting(folder, tmp_path / "labels.csv") as session:
+        described(session)
+        general = session.pool.features.clone()
+        session.begin(GENDER)
+        described(session)
+        answer_pages(session, truth, 6)
+        assert session.status()["score"]["value"] > 0.85
+        session.begin(define_task("hat", ["yes", "no"], []))
+        described(session)
+        assert session.pool.features.equal(general)

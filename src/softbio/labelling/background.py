@@ -11,6 +11,7 @@ from softbio.core.errors import first_line
 from softbio.labelling.pool import Pool
 
 _CHUNK = 32  # images described between two looks at what is needed most
+_IDLE = 0.5  # seconds
 _PATIENCE = 10  # seconds to wait at the end; a download may take longer, and can be cut off
 log = logging.getLogger(__name__)
 
@@ -57,7 +58,8 @@ class Background:
             while self._allowed.wait() and not self._ended.is_set():
                 waiting = ~self._pool.described & ~self._pool.dropped
                 if not waiting.any():
-                    return
+                    self._ended.wait(_IDLE)  # another task may need other features
+                    continue
                 urgent = [index for index in self._urgent() if waiting[index]]
                 self._pool.describe(urgent[:_CHUNK] or np.flatnonzero(waiting)[-_CHUNK:].tolist())
                 if 0 < len(urgent) <= _CHUNK:

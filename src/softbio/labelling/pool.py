@@ -2,6 +2,7 @@
 
 import hashlib
 import os
+import threading
 from collections.abc import Iterable, Sequence
 from typing import TYPE_CHECKING
 
@@ -10,7 +11,7 @@ import numpy as np
 from softbio.core.errors import SoftbioError
 from softbio.data.crops import FaceCropper
 from softbio.data.fingerprints import fingerprint_all
-from softbio.data.framing import are_photos, usual_shape
+from softbio.data.framing import are_photos, measure_crop
 from softbio.faces.detector import Detector
 from softbio.media.geometry import Crop
 
@@ -43,7 +44,7 @@ def choose_cropper(paths: Sequence[str]) -> FaceCropper:
     fingerprints, detector = list(by_path.values()), Detector()
     if are_photos(list(by_path), fingerprints, detector):
         return FaceCropper(Crop.of_region("face", _SIZE), detector)
-    return FaceCropper(usual_shape(fingerprints, _SIZE))
+    return FaceCropper(measure_crop(list(by_path), fingerprints, _SIZE, detector))
 
 
 class Pool:
@@ -63,6 +64,16 @@ class Pool:
         self._first_with: dict[bytes, int] = {}
         self._encoder: FeatureCache | None = None
         self._reference: Tensor | None = None
+        self._by_face = False
+        self._lock = threading.Lock()
+
+    def study(self, tasks: Iterable[str]) -> None:
+        """Take the features that suit these tasks. If those are others, the pool starts afresh."""
+        by_face = self.cropper.suits_bundled_model(tasks)
+        with self._lock:
+            if by_face != self._by_face:
+                self._by_face, self.described[:] = by_face, False
+                self._encoder = self._reference = self.features = None
 
     def usable(self, indices: Sequence[int]) -> list[int]:
         """Those of `indices` that are worth a label. The others are marked as dropped."""
@@ -92,17 +103,24 @@ class Pool:
         import torch
 
         from softbio.training.teachers import features
+        from softbio.training.teachers.bundled import face_encoder
         from softbio.training.teachers.probe import standardise
 
         if not (indices := self.usable(indices)):
             return
-        if self._encoder is None:
-            self._encoder = features.FeatureCache(
-                features.FAST, self.cropper, self.paths, self._digests
-            )
-        if self.features is None or self._reference is None:
-            first = self.usable(range(min(REFERENCE, len(self.paths)))) or indices
-            self._reference = self._encoder(first)
-            self.features = torch.zeros(len(self.paths), self._reference.shape[1])
-        self.features[indices] = standardise(self._encoder(indices), self._reference)
-        self.described[indices] = True
+        with self._lock:
+            if self._encoder is None:
+                view = features.FAST, self.cropper
+                if self._by_face:
+                    view = face_encoder(self.cropper.detector or Detector())
+                self._encoder = features.FeatureCache(*view, self.paths, self._digests)
+            encoder, reference = self._encoder, self._reference
+        if reference is None:
+            reference = encoder(self.usable(range(min(REFERENCE, len(self.paths)))) or indices)
+        rows = standardise(encoder(indices), reference)
+        with self._lock:
+            if encoder is self._encoder:  # or `study` came between
+                if self.features is None:
+                    self.features = torch.zeros(len(self.paths), rows.shape[1])
+                self._reference, self.features[indices] = reference, rows
+                self.described[indices] = True

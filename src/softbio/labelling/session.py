@@ -115,6 +115,7 @@ class Session:
         with self._lock:
             self.task, self._history, self._reviewed = task, [], set()
             self._skipped, self.page = frozenset(), Page([])
+            self.pool.study([task.name])
             self.turn_page()
 
     def turn_page(self, review: bool = False) -> None:

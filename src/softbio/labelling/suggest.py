@@ -78,6 +78,7 @@ def suggest(
     else:
         cropper = choose_cropper(unknown)
     pool = Pool(shuffled([*known, *unknown]), cropper)
+    pool.study(names)
     tasks = [defined for name in names if (defined := define_task(name, (), samples))]
     indices, informed = _choose(pool, [by_path[path] for path in pool.paths], tasks, labelled, n)
     chosen = [pool.paths[index] for index in indices]
