@@ -30,6 +30,7 @@ from softbio.training.teachers.workload import Workload, student_seconds
 
 MAX_POOL = 40_000  # the student cannot learn from many more in its default steps
 ASKED_WEIGHT = 3.0  # the slow teacher's images are the hard ones, and have the better labels
+ASKED_AGE_WEIGHT = 10.0  # on faces, its ages are the only ones that the student lacks
 log = logging.getLogger(__name__)
 
 
@@ -129,7 +130,8 @@ def _teach(job: Job, network: Network) -> TeacherTargets:
     )
     targets, weights = torch.zeros_like(labels), torch.zeros(len(labels))
     targets[indices] = answers.probabilities
-    emphasis = torch.where(answers.asked | labels[indices].any(dim=1), ASKED_WEIGHT, 1)
+    asked_weight = ASKED_AGE_WEIGHT if faces and heads.tasks == (AGE,) else ASKED_WEIGHT
+    emphasis = torch.where(answers.asked | labels[indices].any(dim=1), asked_weight, 1)
     weights[indices] = heads.balance(answers.probabilities) * emphasis
     evidence = TeacherEvidence(
         asked=int(answers.asked.sum()) if budget else 0,
