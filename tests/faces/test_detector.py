@@ -100,7 +100,7 @@ def test_a_frame_keeps_the_faces_that_its_search_shrinks_too_far(detector, fairf
     for index, path in enumerate(sorted((fairface / "val").iterdir())[:60]):
         top, left = 100 + 150 * (index // 10), 100 + 170 * (index % 10)
         frame[top : top + 34, left : left + 34] = resize(load_image(path), 34, 34)
-    assert np.sum(detector.in_frame(frame, 0.4).scores >= detector.threshold) >= 24
+    assert np.sum(detector.in_frame(frame, 0.4).scores >= detector.frame_threshold) >= 24
 
 
 def test_a_frame_checks_a_doubtful_face_that_overlaps_a_sure_one(detector, portrait, monkeypatch):
@@ -117,4 +117,4 @@ def test_a_frame_checks_a_doubtful_face_that_overlaps_a_sure_one(detector, portr
 
     portrait = scene(portrait, [(100, 100)], size=(480, 400), height=250)
     monkeypatch.setattr(DetectorNetwork, "search", also_on_the_hair)
-    assert np.sum(detector.in_frame(portrait, 0.4).scores >= detector.threshold) == 1
+    assert np.sum(detector.in_frame(portrait, 0.4).scores >= detector.frame_threshold) == 1

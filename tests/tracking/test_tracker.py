@@ -3,6 +3,7 @@ import pytest
 from walking import BLUE, GREEN, RED, WIDTH, film, frames, path, view
 
 import softbio
+from softbio.faces.candidates import SCORE, DetectorNetwork
 
 
 def track_numbers(predictor, pictures, rate=10):
@@ -12,6 +13,22 @@ def track_numbers(predictor, pictures, rate=10):
 
 def distinct(numbers):
     return len({number for frame in numbers for number in frame})
+
+
+def test_a_track_needs_a_surer_face_than_a_photo_does(predictor, monkeypatch):
+    search = DetectorNetwork.search
+
+    def doubtful(*arguments):
+        candidates = search(*arguments)
+        candidates[:, SCORE] = candidates[:, SCORE].clip(max=0.72)
+        return candidates
+
+    monkeypatch.setattr(DetectorNetwork, "search", doubtful)
+    walk = path((0, 40), (2, 240))
+    pictures = list(film(2, lambda t: view((walk(t), RED))))
+    assert len(predictor.predict(pictures[10])) == 1
+    assert distinct(track_numbers(predictor, pictures)) == 0
+    assert distinct(track_numbers(softbio.Predictor(min_score=0.7), pictures)) == 1
 
 
 def test_a_person_is_held_behind_a_pillar(predictor):
@@ -90,7 +107,7 @@ def test_nothing_is_searched_while_nothing_moves():
     detector = predictor.detector
 
     class Counting:
-        threshold = detector.threshold
+        frame_threshold = detector.frame_threshold
 
         def in_frame(self, *arguments, **options):
             searches.append(1)

@@ -25,7 +25,8 @@ from softbio.media.geometry import Crop, areas, intersections, resize
 from softbio.media.picture import FIRST_SIDE, Picture
 from softbio.runtime.names import BUNDLED_FOLDER
 
-THRESHOLD = 0.75  # about one false face in 22 photos of groups, on photos kept aside for this
+THRESHOLD = 0.7  # gives fewer false faces than InsightFace on WIDER's training photos
+FRAME_THRESHOLD = 0.75  # in video a face has many chances to pass, and so has a false one
 
 # The network finds faces from about 10 to 230 px tall, so a picture is searched at several sizes.
 SEARCH_SIDE = 512  # the finest search has this long side, or one of these scales if that is more:
@@ -77,9 +78,10 @@ class Detections:
 class Detector:
     """Safe to call from many threads."""
 
-    def __init__(self, path: PathLike | None = None, threshold: float = THRESHOLD) -> None:
+    def __init__(self, path: PathLike | None = None, threshold: float | None = None) -> None:
         self.path = Path(path) if path else BUNDLED_FOLDER / "detector.onnx"
-        self.threshold = threshold
+        self.threshold = threshold or THRESHOLD
+        self.frame_threshold = threshold or FRAME_THRESHOLD
         self._network = DetectorNetwork(self.path)
 
     def __call__(self, image: np.ndarray | Picture, threshold: float | None = None) -> Detections:
@@ -111,9 +113,9 @@ class Detector:
             tallest = _FAINT_HEIGHT * side / _finest(side, _FRAME_SCALE)
             for face, covered in zip(faces, _covered_by_better(faces), strict=True):
                 score, faint = face[SCORE], _LOOK_HEIGHT <= face[BOTTOM] - face[TOP] < tallest
-                if faint and _CANDIDATE * self.threshold <= score < self.threshold:
+                if faint and _CANDIDATE * self.frame_threshold <= score < self.frame_threshold:
                     face[SCORE] = max(score, self._rescored(picture, face, 0))
-                elif covered >= _COVERED and self.threshold <= score < _CERTAIN:
+                elif covered >= _COVERED and self.frame_threshold <= score < _CERTAIN:
                     face[SCORE] = self._rescored(picture, face, 0)
         return _detections(faces[faces[:, SCORE] >= threshold], picture)
 

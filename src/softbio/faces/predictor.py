@@ -89,8 +89,6 @@ class Predictor:
                 f"{self.model.path} learned from crops that do not all show a whole face in the same "
                 "position, so it cannot be used on photos; give it such crops, with --crops"
             )
-        if self.min_score is None:
-            return Detector(self._detector_path)
         return Detector(self._detector_path, self.min_score)
 
     def predict(

@@ -166,7 +166,7 @@ class Tracker:
         self._described = None
 
     def _detect(self, image: np.ndarray, scene: Scene) -> list[Sighting]:
-        threshold = self._detector.threshold
+        threshold = self._detector.frame_threshold
         detections = self._detector.in_frame(image, _WEAK * threshold)
         sightings = []
         for box, landmarks, score in zip(
