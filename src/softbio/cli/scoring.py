@@ -27,7 +27,7 @@ def inspect(data: options.Data, as_json: options.Json = False) -> None:
     raise Exit(bool(audit["unreadable"] or (audit["missing"] and not audit["partial"])))
 
 
-def _print_audit(audit: "Audit") -> None:
+def _print_audit(audit: Audit) -> None:
     def listed(counts: dict[str, int]) -> str:
         return ", ".join(f"{name} {count:,}" for name, count in counts.items() if count) or "none"
 

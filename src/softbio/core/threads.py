@@ -8,10 +8,6 @@ from collections import deque
 from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import Future, ThreadPoolExecutor
 from pathlib import Path, PurePosixPath
-from typing import TypeVar
-
-T = TypeVar("T")
-R = TypeVar("R")
 
 
 def cores() -> int:
@@ -44,14 +40,14 @@ def _text(path: Path) -> str:
         return ""
 
 
-def chunks(items: Iterable[T], size: int) -> Iterator[list[T]]:
+def chunks[T](items: Iterable[T], size: int) -> Iterator[list[T]]:
     """`items` in lists of `size`; the last may be shorter."""
     remaining = iter(items)
     while chunk := list(itertools.islice(remaining, size)):
         yield chunk
 
 
-def ordered_map(work: Callable[[T], R], items: Iterable[T], threads: int) -> Iterator[R]:
+def ordered_map[T, R](work: Callable[[T], R], items: Iterable[T], threads: int) -> Iterator[R]:
     """`map` on threads. Unlike `Executor.map`, it runs only a little ahead of its reader."""
     if threads == 1:
         yield from map(work, items)

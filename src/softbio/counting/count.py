@@ -31,7 +31,7 @@ def count(
     line: PlaceLike = None,
     zone: PlaceLike = None,
     ca_file: PathLike | None = None,
-) -> Generator[Window, None, None]:
+) -> Generator[Window]:
     """Count people, as `softbio count` does. No picture, and nothing about one person, is kept.
 
     Args:
@@ -63,7 +63,7 @@ def count(
         for path in paths
     }
     files = [_count_photos(name, photos, predictor) for name, photos in photo_sets.items()]
-    cameras: list[Generator[Window, None, None]] = []
+    cameras: list[Generator[Window]] = []
     for path, video in videos.items():
         ask_permission(path)
         windows = _count_video(video, predictor, every, place)
@@ -87,9 +87,7 @@ def _sort_sources(sources: list[str]) -> tuple[dict[str, list[str]], list[str]]:
     return {name: list(photos) for name, photos in photo_sets.items()}, list(videos)
 
 
-def _count_photos(
-    name: str, paths: list[str], predictor: Predictor
-) -> Generator[Window, None, None]:
+def _count_photos(name: str, paths: list[str], predictor: Predictor) -> Generator[Window]:
     totals, unreadable = Totals(), 0
     for result in track(predictor.predict_many(paths), "Counting", len(paths)):
         if result.error:
@@ -104,7 +102,7 @@ def _count_photos(
 
 def _count_video(
     video: Video, predictor: Predictor, every: float, place: Place | None
-) -> Generator[Window, None, None]:
+) -> Generator[Window]:
     counter = Counter(predictor, video.name, every, place)
     failed, interrupt, warned = False, None, 0
 
@@ -137,14 +135,12 @@ def _count_video(
         raise interrupt
 
 
-def _in_turn(streams: list[Generator[Window, None, None]]) -> Generator[Window, None, None]:
+def _in_turn(streams: list[Generator[Window]]) -> Generator[Window]:
     for stream in streams:
         yield from stream
 
 
-def _at_once(
-    streams: list[Generator[Window, None, None]], videos: Iterable[Video]
-) -> Generator[Window, None, None]:
+def _at_once(streams: list[Generator[Window]], videos: Iterable[Video]) -> Generator[Window]:
     """The windows of all `streams` as they come, each counted on a thread of its own."""
     arrivals: queue.SimpleQueue[Window | BaseException | None] = queue.SimpleQueue()
     running = len(streams)

@@ -21,7 +21,7 @@ class SavedRow(NamedTuple):
     figures: np.ndarray  # NaN for an empty cell
 
     @classmethod
-    def parse(cls, row: Row, where: str = "") -> "SavedRow":
+    def parse(cls, row: Row, where: str = "") -> SavedRow:
         """From a row as `count` gives it, or as its file holds it. `where` begins an error."""
         name = "time"
         try:
@@ -33,7 +33,7 @@ class SavedRow(NamedTuple):
             for name in _FIGURES:
                 empty = row.get(name) is None or not str(row[name]).strip()
                 figures.append(math.nan if empty else float(row[name]))
-        except (TypeError, ValueError):
+        except TypeError, ValueError:
             wanted = "a time such as 2026-03-01T09:00:00+01:00" if name == "time" else "a number"
             raise SoftbioError(f"{where}'{name}' is {row[name]!r}, not {wanted}") from None
         return cls(time, np.array(figures))

@@ -92,7 +92,7 @@ def _numbers(kind: str, given: PlaceLike) -> list[float]:
     values = given.split(",") if isinstance(given, str) else getattr(given, "points", given)
     try:
         return np.array(values, float).ravel().tolist()
-    except (TypeError, ValueError):
+    except TypeError, ValueError:
         raise SoftbioError(
             f"a {kind} is numbers with commas between them, such as 0.5,0,0.5,1, not {given!r}"
         ) from None

@@ -43,7 +43,7 @@ def predict(
     line: PlaceLike = None,
     zone: PlaceLike = None,
     ca_file: PathLike | None = None,
-) -> Generator[Result, None, None]:
+) -> Generator[Result]:
     """Find and judge the faces in pictures and videos, as `softbio predict` does.
 
     Args:
@@ -67,7 +67,7 @@ def results(
     annotate: PathLike | None,
     place: Place | None = None,
     ca_file: PathLike | None = None,
-) -> Generator[Result, None, None]:
+) -> Generator[Result]:
     """`predict` for what `find_sources` gave. A wrong call fails here, before any result."""
     has_video = any(map(is_video, paths))
     if predictor.crops and has_video:
@@ -88,7 +88,7 @@ def _results(
     targets: dict[str, Path],
     place: Place | None,
     ca_file: PathLike | None,
-) -> Generator[Result, None, None]:
+) -> Generator[Result]:
     for video, group in itertools.groupby(sources, is_video):
         paths = list(group)
         if video:

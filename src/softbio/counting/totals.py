@@ -57,7 +57,7 @@ class Totals:
             bands = corrected_bands(probabilities["age"], info.age_confusion)
             self.ages += np.outer([p_female, 1 - p_female], bands)
 
-    def __add__(self, other: "Totals") -> "Totals":
+    def __add__(self, other: Totals) -> Totals:
         total = Totals(**{name: value + vars(other)[name] for name, value in vars(self).items()})
         total.peak_occupancy = max(self.peak_occupancy, other.peak_occupancy)
         return total
@@ -69,7 +69,7 @@ class Totals:
         return dict(zip(_FIELDS, values, strict=True))
 
     @classmethod
-    def from_dict(cls, stored: Mapping[str, float | None]) -> "Totals":
+    def from_dict(cls, stored: Mapping[str, float | None]) -> Totals:
         """The reverse of `to_dict`. A field that is missing or None is 0."""
         values = [float(stored.get(name) or 0) for name in _FIELDS]
         arrays = np.array(values[len(_SCALARS) :])

@@ -47,7 +47,7 @@ class FaceCropper:
     def or_blank(self, face: np.ndarray | None) -> np.ndarray:
         return np.zeros((self.crop.height, self.crop.width, 3), np.uint8) if face is None else face
 
-    def resized(self, size: int) -> "FaceCropper":
+    def resized(self, size: int) -> FaceCropper:
         return replace(self, crop=self.crop.resized(size))
 
     def key(self) -> bytes:

@@ -43,7 +43,7 @@ class Sample:
             return getattr(self, task)
         return self.columns.get(task)
 
-    def with_label(self, task: str, label: str | None) -> "Sample":
+    def with_label(self, task: str, label: str | None) -> Sample:
         """A copy whose `label(task)` gives `label`."""
         if task == "gender":
             return replace(self, gender=label)

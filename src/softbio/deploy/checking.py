@@ -30,7 +30,7 @@ class CheckSet:
     faces: np.ndarray  # uint8 [samples, height, width, 3]
 
     @classmethod
-    def cut(cls, samples: Sequence[Sample], info: ModelInfo, crops: bool) -> "CheckSet":
+    def cut(cls, samples: Sequence[Sample], info: ModelInfo, crops: bool) -> CheckSet:
         """The first `MOST_FACES` samples, less those that are unreadable or show no face."""
         if not crops and info.crop.landmarks is None:
             raise SoftbioError("this model cannot be used on photos; give it crops, with --crops")

@@ -100,7 +100,7 @@ def _check_replaceable(path: Path, header: Sequence[str], json_lines: bool) -> N
     with path.open(newline="", encoding="utf-8", errors="replace") as file:
         try:
             names = _json_keys(file) if json_lines else _csv_columns(file)
-        except (ValueError, TypeError, csv.Error):
+        except ValueError, TypeError, csv.Error:
             names = []
     class_columns = [name for name in names[len(COLUMNS) :] if f"p_{name}" in names]
     written = _header(class_columns, video=set(_VIDEO_COLUMNS) <= set(names))

@@ -5,16 +5,13 @@ import threading
 import time
 from collections import deque
 from collections.abc import Iterator
-from typing import Generic, TypeVar
-
-T = TypeVar("T")
 
 _CAPACITY = 8  # frames; rides out a reader's pause of a quarter of a second, in 25 MB at 1080p
 _CATCH_UP = 0.9  # a reader must be this much faster than real time, so that a delay wears off
 _STALE = 0.5  # seconds past its due time, after which a frame gives way to a newer one
 
 
-class Backlog(Generic[T]):
+class Backlog[T]:
     """A short queue that drops live frames only when their reader is slower than real time.
 
     Each live frame earns the reader as much time as it lasts. So a burst of six seconds of video

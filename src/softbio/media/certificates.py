@@ -44,7 +44,7 @@ def refusal(address: str, ca_file: PathLike | None) -> str | None:
     except ssl.SSLCertVerificationError as error:
         cause = (error.verify_message or first_line(error)).rstrip(".")
         return f"its certificate is not trusted ({cause}); name one to trust with --ca-file"
-    except (OSError, ValueError):
+    except OSError, ValueError:
         pass
     return None
 
@@ -57,7 +57,7 @@ def _pinned_name(address: str, ca_file: PathLike) -> str | None:
     """
     try:
         pem, names = _handshake(address, _context(ca_file, check_hostname=False))
-    except (OSError, ValueError):
+    except OSError, ValueError:
         return None
     held = b"".join(Path(ca_file).read_bytes().split())
     return names[0] if names and "".join(pem.split()).encode() in held else None

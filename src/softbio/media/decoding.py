@@ -94,7 +94,7 @@ class StreamReader:
             return av.open(f"file:{self._source}", container_options=_LOCAL, **_TAGS)
         try:
             return self._connect()
-        except (av.FFmpegError, UnreadableError):
+        except av.FFmpegError, UnreadableError:
             if cause := refusal(self._source, self._ca_file):
                 raise UnreadableError(cause) from None
             raise
@@ -200,7 +200,7 @@ class StreamReader:
             with self._open() as container:
                 packet = next(container.demux(video=0))
                 return (packet.pts, bytes(packet)) == self._first_packet
-        except (av.FFmpegError, OSError, UnreadableError, IndexError):
+        except av.FFmpegError, OSError, UnreadableError, IndexError:
             return False
 
 

@@ -33,7 +33,7 @@ class Frame:
     after_gap: bool = False  # whether the stretch since the frame before went unseen
 
     @classmethod
-    def from_array(cls, pixels: np.ndarray, time: float, bgr: bool = False) -> "Frame":
+    def from_array(cls, pixels: np.ndarray, time: float, bgr: bool = False) -> Frame:
         """The frame at `time` seconds whose `pixels` are uint8 [height, width, 3]."""
         return cls(time, ArrayPicture(pixels, bgr))
 

@@ -22,12 +22,12 @@ class Crop:
     landmarks: Landmarks | None = None
 
     @classmethod
-    def of_region(cls, region: str, size: int) -> "Crop":
+    def of_region(cls, region: str, size: int) -> Crop:
         left, top, width, height = REGIONS[region]
         landmarks = tuple(((x - left) / width, (y - top) / width) for x, y in FACE)
         return cls(round(size * height / width), size, landmarks)
 
-    def resized(self, size: int) -> "Crop":
+    def resized(self, size: int) -> Crop:
         """The same view with a long side of `size` pixels."""
         scale = size / max(self.height, self.width)
         return Crop(round(self.height * scale), round(self.width * scale), self.landmarks)

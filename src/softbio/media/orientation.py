@@ -22,11 +22,11 @@ class Orientation(NamedTuple):
     flip_y: bool = False
 
     @classmethod
-    def from_exif(cls, tag: object) -> "Orientation":
+    def from_exif(cls, tag: object) -> Orientation:
         return cls(*_EXIF.get(tag, ())) if isinstance(tag, int) else cls()
 
     @classmethod
-    def from_display_matrix(cls, matrix: bytes) -> "Orientation":
+    def from_display_matrix(cls, matrix: bytes) -> Orientation:
         # A video's matrix shows the stored (x, y) at (xx * x + yx * y, xy * x + yy * y).
         xx, xy, _, yx, yy = struct.unpack_from("5i", matrix)
         return cls(True, yx < 0, xy < 0) if abs(xy) > abs(xx) else cls(False, xx < 0, yy < 0)

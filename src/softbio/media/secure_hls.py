@@ -55,7 +55,7 @@ class Fetcher:
         except OSError as error:
             reason = getattr(error, "reason", None) or error
             raise UnreadableError(getattr(reason, "strerror", None) or first_line(error)) from None
-        except (ValueError, http.client.HTTPException):  # their texts may repeat a password
+        except ValueError, http.client.HTTPException:  # their texts may repeat a password
             raise UnreadableError("a malformed address or answer") from None
 
     def _request(self, address: str, headers: dict[str, str]) -> request.Request:

@@ -106,11 +106,11 @@ class Video:
         self._stopped.set()
         self._backlog.close(discard=True)
 
-    def __iter__(self) -> Generator[Frame, None, None]:
+    def __iter__(self) -> Generator[Frame]:
         with closing(self.events()) as events:
             yield from (event for event in events if isinstance(event, Frame))
 
-    def events(self) -> Generator[Frame | Outage, None, None]:
+    def events(self) -> Generator[Frame | Outage]:
         """The frames and, every second while a live source is down, an Outage."""
         ask_permission(self._source)
         thread = threading.Thread(target=self._fill, name="softbio-video", daemon=True)

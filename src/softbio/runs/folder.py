@@ -43,7 +43,7 @@ class RunFolder:
         return str(self.path)
 
     @classmethod
-    def of_model(cls, model: PathLike) -> "RunFolder | None":
+    def of_model(cls, model: PathLike) -> RunFolder | None:
         """The run that a model file lies in or was exported from; None if there is none."""
         parent = Path(model).resolve().parent
         places = [exported_from(Path(model)), parent]

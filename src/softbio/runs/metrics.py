@@ -33,5 +33,5 @@ class Metrics(TypedDict):
     unreadable: int
     teacher: NotRequired[TeacherEvidence]
     split: NotRequired[str]  # the one that was scored: "test" or "val"
-    scores: NotRequired["Evaluation"]
+    scores: NotRequired[Evaluation]
     warnings: list[str]

@@ -21,7 +21,7 @@ class SplitRecord:
     labels: Mapping[str, str]  # by task; a missing or hidden label has no key
 
     @classmethod
-    def from_cells(cls, cells: Mapping[str, str]) -> "SplitRecord":
+    def from_cells(cls, cells: Mapping[str, str]) -> SplitRecord:
         labels = {task: label for task, label in cells.items() if label and task not in COLUMNS}
         digest = bytes.fromhex(cells["digest"])
         return cls(cells["path"], cells["role"], digest, cells["subject"] or None, labels)

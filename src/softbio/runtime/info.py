@@ -30,7 +30,7 @@ class ModelInfo:
         return json.dumps(stored)
 
     @classmethod
-    def from_json(cls, text: str, origin: PathLike) -> "ModelInfo":
+    def from_json(cls, text: str, origin: PathLike) -> ModelInfo:
         """Keys that this release does not know are passed over, so adding one needs no new format."""
         try:
             stored = json.loads(text)

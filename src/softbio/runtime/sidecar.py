@@ -61,7 +61,7 @@ def _stored(export: Path) -> dict[str, Any]:
     """Empty if there is no sidecar: a model can lie beside any JSON file of the same name."""
     try:
         stored = json.loads(sidecar_of(export).read_bytes())
-    except (OSError, ValueError):
+    except OSError, ValueError:
         return {}
     return stored if isinstance(stored, dict) and "checksums" in stored else {}
 

@@ -46,7 +46,7 @@ class Box:
         self._reported, self._reported_states = -float("inf"), list[str]()
 
     @contextlib.contextmanager
-    def running(self) -> Iterator["Box"]:
+    def running(self) -> Iterator[Box]:
         """Count until the block ends, and then store the open minutes."""
         with self._alone(), contextlib.closing(self.database), contextlib.closing(self.outbox):
             self._prepare()

@@ -206,7 +206,7 @@ def _database(text: str, folder: Path) -> sa.URL:
         return sa.URL.create("sqlite", database=str(folder / os.path.expanduser(text)))
     try:
         url = sa.make_url(text)
-    except (sa.exc.ArgumentError, ValueError):
+    except sa.exc.ArgumentError, ValueError:
         url = None
     # An @ in the host is the tail of a password, which the driver's errors would repeat.
     if url and url.get_backend_name() in ("postgres", "postgresql") and "@" not in (url.host or ""):

@@ -8,7 +8,6 @@ lost, or is confirmed as a new person.
 import itertools
 import math
 from collections.abc import Iterable, Iterator, Sequence
-from typing import TypeVar
 
 import numpy as np
 
@@ -37,9 +36,6 @@ _CONFIRMING_STRENGTH = 1.2  # summed over sightings: two clear ones, or more tha
 _FOLLOW_SECONDS = 3.0  # flow drifts off a head that it follows for longer with no sighting
 _JOLT = 4.0  # face heights a second, from one search to the next
 _DRIFT_SECONDS = 1.0  # people move in jerks; flow's errors and a slide's slow zoom are forgotten
-
-A = TypeVar("A")
-B = TypeVar("B")
 
 
 class Associator:
@@ -206,7 +202,7 @@ def _has_replaced(other: Track, lost: Track) -> bool:
     )
 
 
-def _best_first(pairs: Iterable[tuple[float, A, B]]) -> Iterator[tuple[A, B]]:
+def _best_first[A, B](pairs: Iterable[tuple[float, A, B]]) -> Iterator[tuple[A, B]]:
     """Greedy matching: each side is used once, by the pair with the most evidence."""
     used: set[A | B] = set()
     for _, first, second in sorted(pairs, key=lambda pair: -pair[0]):

@@ -30,7 +30,7 @@ class Estimates:
     @classmethod
     def of_look(
         cls, probabilities: Probabilities, view: float, crop: np.ndarray, time: float
-    ) -> "Estimates":
+    ) -> Estimates:
         """The model's answers for one aligned `crop`, whose `view_quality` is `view`."""
         return cls(probabilities, 1, view**2 * _sharpness(crop), view, time)
 
@@ -58,7 +58,7 @@ class Estimates:
     def is_clear(self) -> bool:
         return self.best_view >= _CLEAR_VIEW
 
-    def merge(self, other: "Estimates") -> None:
+    def merge(self, other: Estimates) -> None:
         self.looks += other.looks
         self.opinions += other.opinions
         self.weight += other.weight

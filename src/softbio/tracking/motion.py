@@ -91,7 +91,7 @@ class Flow:
         ends, valid = self._follow(
             points, np.broadcast_to(guesses[:, None], points.shape), _FOR_HEADS
         )
-        return list(map(self._head_shift, ends - points, valid, heights))
+        return list(map(self._head_shift, ends - points, valid, heights, strict=True))
 
     def _head_shift(self, shifts: np.ndarray, valid: np.ndarray, height: float) -> HeadShift | None:
         """What the face's points agree on, or failing that, what the face's and chest's do."""

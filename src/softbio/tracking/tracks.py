@@ -132,7 +132,7 @@ class Track:
             self.strength += _BASE_STRENGTH + sighting.strength
             self.seen_clearly = time
 
-    def absorb(self, other: "Track") -> None:
+    def absorb(self, other: Track) -> None:
         """Carry on as `other`, a new track that has turned out to be the same person."""
         self.observe(other.sighting, other.seen)
         self.velocity, self.pan = other.velocity, other.pan

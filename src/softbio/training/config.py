@@ -61,7 +61,7 @@ def _number(declared: Field[Any], value: float | str) -> float:
     low, high, whole = declared.metadata["low"], declared.metadata["high"], declared.type is int
     try:
         number = float(value)
-    except (TypeError, ValueError):
+    except TypeError, ValueError:
         number = float("nan")
     if not low <= number <= high or (whole and not number.is_integer()):
         kind = "a whole number" if whole else "a number"

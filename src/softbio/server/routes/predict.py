@@ -77,7 +77,7 @@ async def _upload(request: Request) -> bytes:
     if not kind.startswith("multipart/form-data"):
         return body
 
-    async def whole() -> AsyncGenerator[bytes, None]:
+    async def whole() -> AsyncGenerator[bytes]:
         yield body
 
     try:

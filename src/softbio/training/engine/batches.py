@@ -13,7 +13,7 @@ from softbio.data.crops import CropCache
 class Batch:
     indices: Tensor  # on the training device, like the rest
     targets: Tensor  # [batch, all classes]; zeros where there is no label
-    source: "Pixels"
+    source: Pixels
 
     @property
     def images(self) -> Tensor:

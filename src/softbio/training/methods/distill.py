@@ -80,7 +80,7 @@ class Distill(Method):
             student = _Student(network, self.projection)
             self.student = CudaGraphRunner(student, job.hardware.use_bf16)
 
-    def train(self, mode: bool = True) -> "Distill":
+    def train(self, mode: bool = True) -> Distill:
         super().train(mode)
         for layer in self.frozen:  # their batch norm keeps its statistics
             layer.eval()

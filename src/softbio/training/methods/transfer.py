@@ -71,7 +71,7 @@ class Transfer(Method):
             trained = _Top(self.layers[len(frozen) :], self.network)
         self.runner = CudaGraphRunner(trained, self.job.hardware.use_bf16)
 
-    def train(self, mode: bool = True) -> "Transfer":
+    def train(self, mode: bool = True) -> Transfer:
         super().train(mode)
         self.network.backbone.eval()  # frozen batch norm keeps its statistics
         for module in self.thawed:

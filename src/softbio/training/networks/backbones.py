@@ -55,7 +55,7 @@ def layers_in_order(module: nn.Module, shape: tuple[int, int]) -> list[nn.Module
     try:
         with torch.no_grad():
             plain = torch.allclose(nn.Sequential(*layers)(example), module(example), atol=1e-4)
-    except (RuntimeError, ValueError, AssertionError, NotImplementedError):
+    except RuntimeError, ValueError, AssertionError, NotImplementedError:
         plain = False
     if not plain:
         raise SoftbioError("this needs a plain stack of layers, such as a VGG, ResNet or MobileNet")

@@ -76,7 +76,7 @@ class Network(nn.Module):
                 nn.init.zeros_(linear.bias)
         self.linears = nn.ModuleList(linears)
 
-    def place(self, device: torch.device, dtype: torch.dtype = torch.float32) -> "Network":
+    def place(self, device: torch.device, dtype: torch.dtype = torch.float32) -> Network:
         """Move to `device`, with channels last: the layout that convolutions run fastest in."""
         return self.to(device, dtype).to(memory_format=torch.channels_last)
 

@@ -40,7 +40,7 @@ class TeacherTargets:
     weights: Tensor  # how often the student should see each image
     evidence: TeacherEvidence
 
-    def to(self, device: torch.device) -> "TeacherTargets":
+    def to(self, device: torch.device) -> TeacherTargets:
         return TeacherTargets(self.targets.to(device), self.weights.to(device), self.evidence)
 
     def save(self, path: Path) -> None:
@@ -49,7 +49,7 @@ class TeacherTargets:
             partial.write_bytes(save(tensors, {"evidence": json.dumps(self.evidence)}))
 
     @classmethod
-    def load(cls, path: Path) -> "TeacherTargets":
+    def load(cls, path: Path) -> TeacherTargets:
         try:
             with safe_open(path, "pt") as file:
                 evidence = json.loads(file.metadata()["evidence"])

@@ -23,7 +23,7 @@ class Workload:
     detailed: bool
 
     @classmethod
-    def for_pool(cls, unlabelled: int, needs_prompts: bool) -> "Workload":
+    def for_pool(cls, unlabelled: int, needs_prompts: bool) -> Workload:
         """`needs_prompts`: the images are faces, which they describe, or a task has no labels."""
         budget = min(round(SLOW_SHARE * unlabelled), SLOW_MOST)
         if needs_prompts:
