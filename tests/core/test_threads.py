@@ -25,6 +25,6 @@ def test_quotas_are_read(tmp_path, membership, files, quotas):
 
 @pytest.mark.parametrize(("quotas", "expected"), [([], 32), ([0.5], 1), ([8, 2.5], 3), ([64], 32)])
 def test_the_quota_bounds_the_cores(monkeypatch, quotas, expected):
-    monkeypatch.setattr(threads.os, "sched_getaffinity", lambda _: range(32), raising=False)
+    monkeypatch.setattr(threads.os, "process_cpu_count", lambda: 32)
     monkeypatch.setattr(threads, "cpu_quotas", lambda _: quotas)
     assert threads.cores() == expected

@@ -1,19 +1,16 @@
 """Work on many inputs at once, in order and in bounded memory."""
 
 import functools
-import itertools
 import math
 import os
-from collections import deque
 from collections.abc import Callable, Iterable, Iterator
-from concurrent.futures import Future, ThreadPoolExecutor
+from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path, PurePosixPath
 
 
 def cores() -> int:
     """How many cores this process can keep busy: those it may run on, within its CPU quota."""
-    allowed = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count()
-    return min([allowed or 1, *map(math.ceil, cpu_quotas(Path("/")))])
+    return min([os.process_cpu_count() or 1, *map(math.ceil, cpu_quotas(Path("/")))])
 
 
 @functools.cache
@@ -40,26 +37,10 @@ def _text(path: Path) -> str:
         return ""
 
 
-def chunks[T](items: Iterable[T], size: int) -> Iterator[list[T]]:
-    """`items` in lists of `size`; the last may be shorter."""
-    remaining = iter(items)
-    while chunk := list(itertools.islice(remaining, size)):
-        yield chunk
-
-
 def ordered_map[T, R](work: Callable[[T], R], items: Iterable[T], threads: int) -> Iterator[R]:
-    """`map` on threads. Unlike `Executor.map`, it runs only a little ahead of its reader."""
+    """`map` on threads, which run only a little ahead of the reader."""
     if threads == 1:
         yield from map(work, items)
         return
-    pending: deque[Future[R]] = deque()
-    pool = ThreadPoolExecutor(threads)
-    try:
-        for item in items:
-            pending.append(pool.submit(work, item))
-            if len(pending) > 2 * threads:
-                yield pending.popleft().result()
-        while pending:
-            yield pending.popleft().result()
-    finally:
-        pool.shutdown(cancel_futures=True)
+    with ThreadPoolExecutor(threads) as pool:
+        yield from pool.map(work, items, buffersize=2 * threads)

@@ -2,6 +2,7 @@
 
 import contextlib
 import hashlib
+import itertools
 import mmap
 import os
 from collections.abc import Iterable, Sequence
@@ -12,7 +13,7 @@ import numpy as np
 from softbio.core.errors import SoftbioError, UnreadableError
 from softbio.core.files import atomic, cache_folder
 from softbio.core.progress import track
-from softbio.core.threads import chunks, cores, ordered_map
+from softbio.core.threads import cores, ordered_map
 from softbio.faces.detector import Detector
 from softbio.media.geometry import Crop
 from softbio.media.images import load_image
@@ -86,7 +87,7 @@ class CropCache:
         return pixels
 
     def _write(self, target: os.PathLike[str], cropper: FaceCropper, paths: Sequence[str]) -> None:
-        batches = list(chunks(paths, 64))
+        batches = list(itertools.batched(paths, 64))
         cut = ordered_map(lambda batch: [cropper(path) for path in batch], batches, cores())
         has_face = bytearray()
         with open(target, "wb") as file:

@@ -1,6 +1,7 @@
 """Read every image once, and remember what is needed to recognise its copies."""
 
 import hashlib
+import itertools
 import os
 import struct
 from collections.abc import Callable, Sequence
@@ -11,7 +12,7 @@ import numpy as np
 
 from softbio.core.errors import UnreadableError
 from softbio.core.progress import track
-from softbio.core.threads import chunks, cores, ordered_map
+from softbio.core.threads import cores, ordered_map
 from softbio.data.store import Store
 from softbio.media.geometry import resize
 from softbio.media.images import load_image, read_bytes
@@ -61,10 +62,11 @@ def _cached(
     store = Store(name)
     keys = [_stamp(path) for path in paths]
     values = store.get(keys)
-    batches = list(chunks((index for index, value in enumerate(values) if value is None), 256))
+    new = (index for index, value in enumerate(values) if value is None)
+    batches = list(itertools.batched(new, 256))
     unreadable = {}
 
-    def read(batch: list[int]) -> list[int]:
+    def read(batch: Sequence[int]) -> Sequence[int]:
         for index in batch:
             try:
                 values[index] = measure(paths[index])

@@ -1,12 +1,12 @@
 """A cache of small values that many processes can share."""
 
+import itertools
 import sqlite3
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import closing, contextmanager
 
 from softbio.core.errors import SoftbioError
 from softbio.core.files import cache_folder
-from softbio.core.threads import chunks
 
 
 class Store:
@@ -18,7 +18,7 @@ class Store:
     def get(self, keys: Sequence[bytes]) -> list[bytes | None]:
         values: dict[bytes, bytes] = {}
         with self._connect() as database:
-            for batch in chunks(keys, 500):
+            for batch in itertools.batched(keys, 500):
                 marks = ",".join("?" * len(batch))
                 values.update(database.execute(f"SELECT * FROM item WHERE key IN ({marks})", batch))
         return [values.get(key) for key in keys]

@@ -1,5 +1,6 @@
 """Real faces to try a model on, and how an export's answers compare with the original's."""
 
+import itertools
 import math
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -8,7 +9,7 @@ import numpy as np
 
 from softbio.core.errors import SoftbioError
 from softbio.core.tasks import AGE, YEARS, Task
-from softbio.core.threads import chunks, cores, ordered_map
+from softbio.core.threads import cores, ordered_map
 from softbio.data.crops import FaceCropper
 from softbio.data.samples import Sample
 from softbio.evaluation.metrics import mark
@@ -49,7 +50,7 @@ class CheckSet:
         return cls([sample for sample, _ in usable], np.stack([face for _, face in usable]))
 
     def predictions(self, model: Runnable) -> Predictions:
-        parts = [model(np.stack(batch)) for batch in chunks(self.faces, BATCH)]
+        parts = [model(np.stack(batch)) for batch in itertools.batched(self.faces, BATCH)]
         by_task = {
             task: np.concatenate([part[task.name] for part in parts]) for task in model.info.tasks
         }

@@ -1,6 +1,7 @@
 """Each runtime's own converter. `faces` are real images for int8 ranges, or None for float."""
 
 import contextlib
+import itertools
 import shutil
 import sys
 from collections.abc import Callable
@@ -11,7 +12,6 @@ from typing import NamedTuple
 import numpy as np
 
 from softbio.core.errors import needs_extra
-from softbio.core.threads import chunks
 from softbio.deploy.quiet import errors_only, root_logger_guarded
 from softbio.runtime.backends import import_openvino
 from softbio.runtime.model import BATCH, INPUT, Model
@@ -25,7 +25,7 @@ def to_onnx(model: Model, target: Path, faces: np.ndarray | None) -> None:
         from softbio.deploy.int8 import quantise
         from softbio.training.networks.model_file import serialise
 
-    feeds = ({INPUT: np.stack(batch)} for batch in chunks(faces, BATCH))
+    feeds = ({INPUT: np.stack(batch)} for batch in itertools.batched(faces, BATCH))
     graph = quantise(model.path.read_bytes(), feeds)
     training = {key: value for key, value in model.info.training.items() if key != "architecture"}
     target.write_bytes(serialise(graph, replace(model.info, training=training | {"int8": True})))

@@ -11,7 +11,7 @@ import numpy as np
 
 from softbio.core.errors import SoftbioError, UnreadableError
 from softbio.core.files import PathLike
-from softbio.core.threads import chunks, cores, ordered_map
+from softbio.core.threads import cores, ordered_map
 from softbio.faces.detector import Detector
 from softbio.faces.landmarks import Boxes, checked_corners, landmarks_in_boxes
 from softbio.faces.results import Box, Face, Result, describe, pixel_boxes
@@ -150,7 +150,7 @@ class Predictor:
         work = functools.partial(self._predict_chunk, crops=crops, bgr=bgr, main_face=main_face)
         # A thread's share must outweigh the cost of handing it over, and crops are quick.
         size = 8 * BATCH if (self.crops if crops is None else crops) else 2
-        for results in ordered_map(work, chunks(enumerate(images), size), self.threads):
+        for results in ordered_map(work, itertools.batched(enumerate(images), size), self.threads):
             yield from results
 
     def classify(self, faces: list[np.ndarray]) -> Probabilities:
@@ -199,7 +199,11 @@ class Predictor:
         return describe(self.model.info, self.classify(list(pixels)), boxes, scores=scores)
 
     def _predict_chunk(
-        self, images: list[tuple[int, ImageSource]], crops: bool | None, bgr: bool, main_face: bool
+        self,
+        images: Sequence[tuple[int, ImageSource]],
+        crops: bool | None,
+        bgr: bool,
+        main_face: bool,
     ) -> list[Result]:
         """The faces of several pictures go through the model together."""
         cutouts: list[_Cutout] = []

@@ -1,5 +1,6 @@
 """A model file, loaded: uint8 RGB faces in and probabilities out, in whichever runtime it needs."""
 
+import itertools
 import zlib
 from collections.abc import Sequence
 from pathlib import Path
@@ -9,7 +10,6 @@ import numpy as np
 
 from softbio.core.errors import SoftbioError, needs_extra
 from softbio.core.files import PathLike
-from softbio.core.threads import chunks
 from softbio.runtime.backends import INPUT as INPUT
 from softbio.runtime.backends import Network, open_litert, open_openvino
 from softbio.runtime.devices import check_device
@@ -50,7 +50,7 @@ class Cascade(Runnable, Protocol):
 
 def run_in_batches(model: Runnable, faces: Sequence[np.ndarray]) -> Probabilities:
     """The answers for at least one face, in order."""
-    parts = [model(np.stack(batch)) for batch in chunks(faces, BATCH)]
+    parts = [model(np.stack(batch)) for batch in itertools.batched(faces, BATCH)]
     return {name: np.concatenate([part[name] for part in parts]) for name in parts[0]}
 
 

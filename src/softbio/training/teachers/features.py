@@ -1,6 +1,7 @@
 """The frozen encoders, and the cache of what they made of each image."""
 
 import functools
+import itertools
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 
@@ -10,7 +11,7 @@ import torch
 from torch import Tensor, nn
 
 from softbio.core.progress import track
-from softbio.core.threads import chunks, cores, ordered_map
+from softbio.core.threads import cores, ordered_map
 from softbio.data.crops import FaceCropper
 from softbio.data.store import Store
 from softbio.training.engine.hardware import find_device, has_fast_bf16
@@ -76,7 +77,7 @@ class FeatureCache:
         keys = self._keys(wanted)
         values = store.get(keys)
         new = [index for index, value in enumerate(values) if value is None]
-        batches = list(chunks(new, 16 if self._device.type == "cpu" else 128))
+        batches = list(itertools.batched(new, 16 if self._device.type == "cpu" else 128))
         threads = 1 if self._device.type == "cpu" else min(cores(), 4)
         faces = ordered_map(lambda batch: [self._cut(wanted[i]) for i in batch], batches, threads)
         work = zip(batches, faces, strict=True)
