@@ -45,7 +45,7 @@ def encode(sequence: Path, path: Path) -> None:
     options = {"preset": "veryfast", "g": str(GREY), "bf": "0", "sc_threshold": "0", "b": "3M"}
     with av.open(str(path), "w") as container:
         stream = container.add_stream("libx264", RATE, options)
-        stream.width, stream.height = SIZE
+        stream.codec_context.width, stream.codec_context.height = SIZE
         for pixels in itertools.chain(grey, footage, grey):
             container.mux(stream.encode(av.VideoFrame.from_ndarray(pixels, "bgr24")))
         container.mux(stream.encode())

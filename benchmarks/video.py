@@ -22,7 +22,7 @@ def write(path: Path, frames: Iterable[np.ndarray], rate: int, **options: str) -
         stream = container.add_stream("libx264", rate, {"preset": "veryfast", **options})
         for number, pixels in enumerate(frames):
             if not number:
-                stream.height, stream.width = pixels.shape[:2]
+                stream.codec_context.height, stream.codec_context.width = pixels.shape[:2]
             container.mux(stream.encode(av.VideoFrame.from_ndarray(pixels, "rgb24")))
         container.mux(stream.encode())
     return path
