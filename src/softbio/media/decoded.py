@@ -57,7 +57,7 @@ class DecodedPicture:
 
 def _view(plane: av.video.plane.VideoPlane) -> np.ndarray:
     shape, strides = (plane.height, plane.width), (plane.line_size, 1)
-    return np.ndarray(shape, np.uint8, plane, strides=strides)  # type: ignore[arg-type]
+    return np.ndarray(shape, np.uint8, plane, strides=strides)
 
 
 def _shrunk(frame: av.VideoFrame, height: int, width: int) -> av.VideoFrame:
