@@ -1,6 +1,6 @@
 """The named models and their peers on real faces: python -m benchmarks.accuracy DATA [--only ...]
 
-The section `large` takes about half an hour on two cores, so it is run only when named.
+The section `large` takes about an hour on two cores, so it is run only when named.
 """
 
 import argparse

@@ -1,10 +1,11 @@
-"""The head of `large`, fitted on the calibration faces that the default model doubts.
+"""The head of `large`, fitted on the calibration faces.
 
 Only on those are the default's answers as good as on new faces. They are few, so the head starts
 from SigLIP's features for sentences such as "a 40 year old woman", and is held near them.
 """
 
 import hashlib
+import itertools
 from dataclasses import replace
 from pathlib import Path
 
@@ -19,25 +20,34 @@ from recipes.gender_age.shipping import age_weights, band_surprise, minimise, wi
 from softbio.core.files import atomic
 from softbio.core.tasks import YEARS
 from softbio.runtime.large import LargeModel
-from softbio.runtime.large_network import SIZE, TOWER, WIDTH, Head, Tower, as_logits
+from softbio.runtime.large_network import (
+    MERGED_PER_LAYER,
+    SIZE,
+    TOWER,
+    WIDTH,
+    Head,
+    Tower,
+    as_logits,
+)
 from softbio.runtime.model import METADATA_KEY, Model, Probabilities, run_in_batches
 from softbio.training.teachers import prompts
 
-RIDGE = 4  # on the learned directions; the best of 0.3, 1, 4 and 20 in cross-validation
+RIDGE = 16  # on the learned directions; the best of 1, 4 and 16 in cross-validation
 FOLDS = 10
 _PROMPT_SCALE = 100  # about what SigLIP multiplies a cosine by
 _OLDNESS = torch.from_numpy(np.log(YEARS + 6) - 3.5).float()  # people guess ages on such a scale
 
 
 def features_of(faces: np.ndarray, cache: Path) -> Tensor:
-    """The tower's features. Each face's are kept, since a face takes seconds on a CPU."""
-    tower, rows = Tower(), []
-    for face in faces:
-        if not (path := cache / f"{hashlib.sha256(face.tobytes()).hexdigest()}.npy").exists():
+    """The tower's features. They are kept, since a face takes most of a second on a CPU."""
+    tower, parts = Tower(), []
+    for batch in map(np.stack, itertools.batched(faces, 8)):
+        name = f"{hashlib.sha256(batch.tobytes()).hexdigest()}-{MERGED_PER_LAYER}.npy"
+        if not (path := cache / name).exists():
             with atomic(path) as partial, partial.open("wb") as file:
-                np.save(file, tower(face[None])[0].numpy())
-        rows.append(np.load(path))
-    return torch.from_numpy(np.stack(rows))
+                np.save(file, tower(batch).numpy())
+        parts.append(np.load(path))
+    return torch.from_numpy(np.concatenate(parts))
 
 
 class Stack(nn.Module):
@@ -70,12 +80,13 @@ class Stack(nn.Module):
 
 
 def fit_head(features: Tensor, quick: Probabilities, held: Faces, rows: np.ndarray) -> Head:
-    """`features` and `quick` are for the faces of `held` in `rows`."""
-    head, stack = Head(), Stack(features.mean(dim=0))
+    """Learn from the faces of `held` in `rows`."""
+    inputs = features[rows], _only(quick, rows)
+    head, stack = Head(), Stack(features[rows].mean(dim=0))
     weights = age_weights(held.bands)[rows]
 
     def loss() -> Tensor:
-        logits = torch.func.functional_call(head, stack(), (features, quick))
+        logits = torch.func.functional_call(head, stack(), inputs)
         genders = F.cross_entropy(logits["gender"], held.genders[rows], reduction="sum")
         return genders + weights @ band_surprise(logits["age"], held.bands[rows]) + stack.penalty()
 
@@ -84,16 +95,15 @@ def fit_head(features: Tensor, quick: Probabilities, held: Faces, rows: np.ndarr
     return head.requires_grad_(False)
 
 
-def cross_validated(
-    features: Tensor, quick: Probabilities, held: Faces, rows: np.ndarray
-) -> dict[str, Tensor]:
-    """The logits for every face of `held`. One in `rows` gets them from a head that never saw it."""
+def cross_validated(features: Tensor, quick: Probabilities, held: Faces) -> dict[str, Tensor]:
+    """The logits of `large` for `held`. A doubtful face gets them from a head that never saw it."""
     logits = {task: as_logits(answers) for task, answers in quick.items()}
+    folds, doubtful = np.arange(len(held)) % FOLDS, LargeModel.is_doubtful(quick)
     for fold in range(FOLDS):
-        out = np.arange(len(rows)) % FOLDS == fold
-        head = fit_head(features[~out], _only(quick, rows[~out]), held, rows[~out])
-        for task, values in head(features[out], _only(quick, rows[out])).items():
-            logits[task][rows[out]] = values
+        head = fit_head(features, quick, held, np.flatnonzero(folds != fold))
+        asked = np.flatnonzero((folds == fold) & doubtful)
+        for task, values in head(features[asked], _only(quick, asked)).items():
+            logits[task][asked] = values
     return logits
 
 
@@ -106,13 +116,12 @@ def fit(held: Faces, out: Path) -> None:
     crop = default.info.crop.resized(SIZE)
     faces = np.stack([crop.fit(face) for face in held.pixels.numpy()])
     quick = run_in_batches(default, [default.info.crop.fit(face) for face in faces])
-    rows = np.flatnonzero(LargeModel.is_doubtful(quick))
-    features = features_of(faces[rows], out / "features")
+    features = features_of(faces, out / "features")
 
-    logits = cross_validated(features, quick, held, rows)
-    training = {"method": "stack", "aligned": False, "images": {"labelled": len(rows)}}
+    logits = cross_validated(features, quick, held)
+    training = {"method": "stack", "aligned": False, "images": {"labelled": len(held)}}
     info = replace(default.info, crop=crop, training=training)
     info = with_error_rates(info, logits["gender"], logits["age"], held)
-    head = fit_head(features, _only(quick, rows), held, rows)
+    head = fit_head(features, quick, held, np.arange(len(held)))
     with atomic(out / "large.safetensors") as partial:
         save_file(head.state_dict(), partial, {METADATA_KEY: info.to_json()})

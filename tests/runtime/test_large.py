@@ -8,6 +8,7 @@ from pictures import PORTRAIT, table
 from walking import RED, film, frames, path, view
 
 import softbio
+from softbio.core.tasks import years_within
 from softbio.counting.counter import Counter
 from softbio.data.reading import read_dataset
 
@@ -54,16 +55,28 @@ def asked(small_tower, monkeypatch):
 
 def test_only_doubtful_faces_reach_the_large_network(asked, fairface):
     paths = sorted((fairface / "val").iterdir())[:60]
+    predictor = pickle.loads(pickle.dumps(softbio.Predictor("large", crops=True)))
+    predictor.model._head.maps["age"].bias[100] += 1000  # marks its answers
     quick, slow = (
-        [result.faces[0] for result in pickle.loads(pickle.dumps(predictor)).predict_many(paths)]
-        for predictor in (softbio.Predictor(name, crops=True) for name in ("default", "large"))
+        np.array([result.faces[0].age for result in each.predict_many(paths)])
+        for each in (softbio.Predictor(crops=True), predictor)
     )
-    assert 3 < len(asked) < 30
-    clear = [i for i, face in enumerate(quick) if abs(face.p_female - 0.5) > 0.48 and face.age < 50]
-    assert len(clear) > 15
-    assert [slow[i].p_female for i in clear] == pytest.approx(
-        [quick[i].p_female for i in clear], abs=0.02
-    )
+    assert 30 < len(asked) == (slow > 99).sum() < 57
+    assert slow[slow < 99] == pytest.approx(quick[slow < 99], abs=1)
+
+
+@pytest.mark.parametrize(
+    ("p_female", "youngest", "oldest", "doubtful"),
+    [(0.99, 21, 28, False), (0.8, 21, 28, True), (0.99, 26, 33, True), (0.01, 72, 85, True)],
+)
+def test_a_face_is_doubtful_for_its_gender_its_band_or_its_years(
+    p_female, youngest, oldest, doubtful
+):
+    answers = {
+        "gender": np.array([[p_female, 1 - p_female]]),
+        "age": years_within((youngest, oldest))[None],
+    }
+    assert large.LargeModel.is_doubtful(answers).tolist() == [doubtful]
 
 
 def test_a_track_gets_at_most_two_opinions_and_shows_them(asked, monkeypatch):

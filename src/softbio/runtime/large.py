@@ -11,16 +11,16 @@ import torch
 from safetensors import safe_open
 
 from softbio.core.errors import SoftbioError
-from softbio.core.tasks import YEARS
+from softbio.core.tasks import AGE_BANDS, YEARS, band_probabilities
 from softbio.runtime.devices import check_device
 from softbio.runtime.info import ModelInfo
 from softbio.runtime.large_network import Head, Tower
 from softbio.runtime.model import METADATA_KEY, Model, Probabilities
 from softbio.runtime.names import bundled_file
 
-# The default model's answer stands if it is this sure of the gender, and the face looks younger
-# than this. It knows few old faces.
-SURE, OLD = 0.92, 60
+# The default model's answer stands if it is this sure of the gender and of the age band, and the face
+# looks younger than OLD. It knows few old faces.
+SURE, SURE_OF_BAND, OLD = 0.92, 0.65, 60
 
 
 class LargeModel:
@@ -53,7 +53,9 @@ class LargeModel:
     @staticmethod
     def is_doubtful(answers: Probabilities) -> np.ndarray:
         """Which of the default model's answers are worth the large network's time."""
-        return (answers["gender"].max(axis=1) < SURE) | (answers["age"] @ YEARS >= OLD)
+        bands = band_probabilities(answers["age"], AGE_BANDS)
+        unsure = (answers["gender"].max(axis=1) < SURE) | (bands.max(axis=1) < SURE_OF_BAND)
+        return unsure | (answers["age"] @ YEARS >= OLD)
 
 
 def _torch_device(device: str) -> str:

@@ -14,10 +14,12 @@ from transformers import SiglipVisionConfig, SiglipVisionModel
 from softbio.core.errors import SoftbioError, first_line
 from softbio.core.tasks import MAX_AGE
 from softbio.runtime.model import Probabilities
+from softbio.runtime.token_merging import pooled_features
 
 TOWER = "google/siglip2-large-patch16-256"
 REVISION = "787800c8990e6f058423089178e718139608408c"
 SIZE, WIDTH = 256, 1024  # of the picture that it takes, and of the features that it gives
+MERGED_PER_LAYER = 9  # 24 layers take the 256 tokens down to 40
 _FILES = ("config.json", "model.safetensors")
 _GIGABYTES = 3.5
 
@@ -40,7 +42,7 @@ def download() -> Path:
 
 
 class Tower:
-    """The pretrained network, which stays as published."""
+    """The pretrained network, whose weights stay as published."""
 
     def __init__(self, device: str = "cpu") -> None:
         folder, self._device = download(), device
@@ -63,7 +65,7 @@ class Tower:
     def __call__(self, faces: np.ndarray) -> Tensor:
         """uint8 [n, SIZE, SIZE, 3] in; [n, WIDTH] out, each of length 1."""
         images = torch.from_numpy(faces).to(self._device).permute(0, 3, 1, 2) / 127.5 - 1
-        return F.normalize(self._tower(images).pooler_output, dim=1).cpu()
+        return F.normalize(pooled_features(self._tower, images, MERGED_PER_LAYER), dim=1).cpu()
 
 
 class Head(nn.Module):
