@@ -29,7 +29,7 @@ from softbio.runtime.large_network import (
     Tower,
     as_logits,
 )
-from softbio.runtime.model import METADATA_KEY, Model, Probabilities, run_in_batches
+from softbio.runtime.model import BATCH, METADATA_KEY, Model, Probabilities, run_in_batches
 from softbio.training.teachers import prompts
 
 RIDGE = 16  # on the learned directions; the best of 1, 4 and 16 in cross-validation
@@ -41,7 +41,7 @@ _OLDNESS = torch.from_numpy(np.log(YEARS + 6) - 3.5).float()  # people guess age
 def features_of(faces: np.ndarray, cache: Path) -> Tensor:
     """The tower's features. They are kept, since a face takes most of a second on a CPU."""
     tower, parts = Tower(), []
-    for batch in map(np.stack, itertools.batched(faces, 8)):
+    for batch in map(np.stack, itertools.batched(faces, BATCH)):
         name = f"{hashlib.sha256(batch.tobytes()).hexdigest()}-{MERGED_PER_LAYER}.npy"
         if not (path := cache / name).exists():
             with atomic(path) as partial, partial.open("wb") as file:
