@@ -58,11 +58,14 @@ def test_only_doubtful_faces_reach_the_large_network(asked, fairface):
     predictor = pickle.loads(pickle.dumps(softbio.Predictor("large", crops=True)))
     predictor.model._head.maps["age"].bias[100] += 1000  # marks its answers
     quick, slow = (
-        np.array([result.faces[0].age for result in each.predict_many(paths)])
+        [result.faces[0] for result in each.predict_many(paths)]
         for each in (softbio.Predictor(crops=True), predictor)
     )
-    assert 30 < len(asked) == (slow > 99).sum() < 57
-    assert slow[slow < 99] == pytest.approx(quick[slow < 99], abs=1)
+    clear = [i for i, face in enumerate(slow) if face.age < 99]
+    assert 30 < len(asked) == len(paths) - len(clear) < 57
+    for i in clear:
+        assert slow[i].age == pytest.approx(quick[i].age, abs=1)
+        assert slow[i].p_female == pytest.approx(quick[i].p_female, abs=0.02)
 
 
 @pytest.mark.parametrize(
