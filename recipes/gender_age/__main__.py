@@ -1,7 +1,7 @@
 """Make the bundled gender and age models: python -m recipes.gender_age FAIRFACE OUT [STEP ...]
 
-The steps, in order, are `teacher`, `default`, `tiny`, `harden` and `large`. They write
-OUT/tiny/model.onnx, OUT/default.onnx and OUT/large.safetensors. `large` builds on the installed
+The steps, in order, are `teacher`, `default`, `tiny`, `harden`, `bundle` and `large`. They
+write OUT/default.onnx, OUT/tiny.onnx and OUT/large.safetensors. `large` builds on the installed
 default model, so install the new one first. A stopped run goes on from its last checkpoint. The
 last step's weights are kept: no checkpoint is chosen.
 """
@@ -25,7 +25,7 @@ def main() -> None:
     parser = argparse.ArgumentParser(usage=__doc__)
     parser.add_argument("fairface", type=Path)
     parser.add_argument("out", type=Path)
-    parser.add_argument("names", nargs="*", default=[*mimicry.RUNS, "harden"])
+    parser.add_argument("names", nargs="*", default=[*mimicry.RUNS, "harden", "bundle"])
     parser.add_argument("--start", type=Path, help="the model to harden; by default, OUT/default")
     parser.add_argument("--steps", type=int, help="for a trial")
     args = parser.parse_intermixed_args()
@@ -41,6 +41,10 @@ def main() -> None:
         if name == "large":
             stacking.fit(held, args.out)
             continue
+        if name == "bundle":
+            shipping.bundle(args.out / "hardened.onnx", args.out / "default.onnx")
+            shipping.bundle(args.out / "tiny", args.out / "tiny.onnx")
+            continue
         torch.set_num_threads(max(1, cores() - 1))
         start = Model(args.start or args.out / "default")
         steps, saved = args.steps or HARDENING_STEPS, args.out / "hardening.safetensors"
@@ -48,7 +52,7 @@ def main() -> None:
         network = hardening.harden(start.path, labelled, saved, steps)
         training = start.info.training | {"hardening_steps": steps}
         info = replace(start.info, training=training)
-        shipping.write_small(args.out / "default.onnx", network, info, held)
+        shipping.write_small(args.out / "hardened.onnx", network, info, held)
 
 
 if __name__ == "__main__":

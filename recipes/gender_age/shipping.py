@@ -5,17 +5,20 @@ from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
+import onnx
 import torch
 from torch import Tensor, nn
 from torch.nn import functional as F
 
 from recipes.gender_age.faces import Faces
+from softbio.core.files import atomic
 from softbio.core.tasks import AGE_BANDS, YEARS, band_index, years_within
 from softbio.counting.ages import age_confusion
 from softbio.runtime.info import ModelInfo
+from softbio.runtime.model import Model
 from softbio.training.engine.temperature import best_scale
 from softbio.training.networks.heads import gender_rates
-from softbio.training.networks.model_file import write_model
+from softbio.training.networks.model_file import serialise, write_model
 from softbio.training.networks.network import Network
 from softbio.training.teachers.prompts import spread_over_years
 
@@ -82,3 +85,11 @@ def write_small(path: Path, network: Network, info: ModelInfo, held: Faces) -> N
     network.linears[1].bias.add_(age_shifts)
     info = with_error_rates(info, gender_scale * genders, age_scale * ages + age_shifts, held)
     write_model(path, network, info, pixels[:32])
+
+
+def bundle(source: Path, target: Path) -> None:
+    """Copy a small model, adding to its description what only the bundled ones say."""
+    model = Model(source)
+    info = replace(model.info, recuts=True)
+    with atomic(target) as partial:
+        partial.write_bytes(serialise(onnx.load(model.path), info))

@@ -13,6 +13,7 @@ from softbio.core.errors import SoftbioError, UnreadableError
 from softbio.core.files import PathLike
 from softbio.core.threads import cores, ordered_map
 from softbio.faces.detector import Detector
+from softbio.faces.framing import Framer, compact
 from softbio.faces.landmarks import Boxes, checked_corners, landmarks_in_boxes
 from softbio.faces.results import Box, Face, Result, describe, pixel_boxes
 from softbio.media.images import ImageSource, load_image
@@ -26,6 +27,7 @@ class _Cutout(NamedTuple):
     pixels: np.ndarray
     box: Box
     score: float | None = None
+    whole: np.ndarray | None = None  # of a crop that may need to be cut again
 
 
 class Predictor:
@@ -90,6 +92,10 @@ class Predictor:
                 "position, so it cannot be used on photos; give it such crops, with --crops"
             )
         return Detector(self._detector_path, self.min_score)
+
+    @functools.cached_property
+    def _framer(self) -> Framer:
+        return Framer(self.model.info.crop)
 
     def predict(
         self,
@@ -167,7 +173,9 @@ class Predictor:
     def _cut(self, picture: Picture, crops: bool | None, main_face: bool = False) -> list[_Cutout]:
         height, width = picture.height, picture.width
         if self.crops if crops is None else crops:
-            return [_Cutout(self.model.info.crop.fit(picture.pixels()), (0, 0, width, height))]
+            info, pixels = self.model.info, picture.pixels()
+            whole = compact(pixels) if info.recuts else None
+            return [_Cutout(info.crop.fit(pixels), (0, 0, width, height), whole=whole)]
         detections = self.detector(picture)
         boxes, scores = pixel_boxes(detections.boxes), detections.scores.tolist()
         indices = (
@@ -195,8 +203,9 @@ class Predictor:
     def _describe(self, cutouts: Sequence[_Cutout]) -> list[Face]:
         if not cutouts:
             return []
-        pixels, boxes, scores = zip(*cutouts, strict=True)
-        return describe(self.model.info, self.classify(list(pixels)), boxes, scores=scores)
+        pixels, boxes, scores, wholes = zip(*cutouts, strict=True)
+        faces = list(pixels) if wholes[0] is None else self._framer.recut(pixels, wholes)
+        return describe(self.model.info, self.classify(faces), boxes, scores=scores)
 
     def _predict_chunk(
         self,

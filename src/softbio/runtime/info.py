@@ -22,11 +22,13 @@ class ModelInfo:
     training: dict[str, Any] = field(default_factory=dict)
     # For each true age band, the summed band probabilities that the model gave those faces.
     age_confusion: list[list[float]] | None = None
+    recuts: bool = False  # it takes FairFace's framing, and a crop that lacks it is cut again
 
     def to_json(self) -> str:
         stored = {"format": FORMAT, **asdict(self)}
-        if self.age_confusion is None:  # so that the releases before this key can read the file
-            del stored["age_confusion"]
+        for key in ("age_confusion", "recuts"):
+            if not stored[key]:  # so that the releases before this key can read the file
+                del stored[key]
         return json.dumps(stored)
 
     @classmethod
