@@ -42,8 +42,8 @@ def main() -> None:
             stacking.fit(held, args.out)
             continue
         if name == "bundle":
-            shipping.bundle(args.out / "hardened.onnx", args.out / "default.onnx")
-            shipping.bundle(args.out / "tiny", args.out / "tiny.onnx")
+            shipping.bundle(args.out / "hardened.onnx", args.out / "default.onnx", held)
+            shipping.bundle(args.out / "tiny", args.out / "tiny.onnx", held)
             continue
         torch.set_num_threads(max(1, cores() - 1))
         start = Model(args.start or args.out / "default")

@@ -15,7 +15,7 @@ from softbio.core.files import atomic
 from softbio.core.tasks import AGE_BANDS, YEARS, band_index, years_within
 from softbio.counting.ages import age_confusion
 from softbio.runtime.info import ModelInfo
-from softbio.runtime.model import Model
+from softbio.runtime.model import Model, Probabilities, run_in_batches
 from softbio.training.engine.temperature import best_scale
 from softbio.training.networks.heads import gender_rates
 from softbio.training.networks.model_file import serialise, write_model
@@ -87,9 +87,16 @@ def write_small(path: Path, network: Network, info: ModelInfo, held: Faces) -> N
     write_model(path, network, info, pixels[:32])
 
 
-def bundle(source: Path, target: Path) -> None:
+def age_prior(answers: Probabilities) -> list[list[float]]:
+    """`ModelInfo.age_prior`, from a model's answers for the calibration faces."""
+    sums = answers["gender"].T.astype(float) @ answers["age"]
+    return (sums / sums.sum(axis=1, keepdims=True)).round(5).tolist()
+
+
+def bundle(source: Path, target: Path, held: Faces) -> None:
     """Copy a small model, adding to its description what only the bundled ones say."""
     model = Model(source)
-    info = replace(model.info, recuts=True)
+    answers = run_in_batches(model, [model.info.crop.fit(face) for face in held.pixels.numpy()])
+    info = replace(model.info, recuts=True, age_prior=age_prior(answers))
     with atomic(target) as partial:
         partial.write_bytes(serialise(onnx.load(model.path), info))

@@ -128,10 +128,3 @@ def years_within(ages: AgeRange) -> np.ndarray:
     low, high = (min(age, MAX_AGE) for age in ages)
     weights = ((low <= YEARS) & (high >= YEARS)) * np.exp(-np.maximum(YEARS - 70, 0) / 10)
     return weights / weights.sum()
-
-
-def age_interval(years: np.ndarray, mass: float = 0.8) -> tuple[np.ndarray, np.ndarray]:
-    """The whole years that bound the central `mass` of each distribution, [n, 101]."""
-    below = years.cumsum(axis=-1)
-    tail = (1 - mass) / 2
-    return (below < tail).sum(axis=-1), (below < 1 - tail).sum(axis=-1)

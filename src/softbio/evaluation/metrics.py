@@ -15,7 +15,6 @@ from softbio.core.tasks import (
     YEARS,
     AgeRange,
     Task,
-    age_interval,
     band_index,
     band_name,
     band_probabilities,
@@ -159,8 +158,8 @@ def _age_scores(
     scores["baseline"] = float(np.abs(ages - np.median(ages)).mean())
     scores["exact_baseline"] = float(np.bincount(marked.truth).max() / len(ages))
     exact = np.array([len(set(samples[index].age or ())) == 1 for index in marked.indices])
-    if predictions.age_distribution and exact.any():
-        low, high = age_interval(predictions.probabilities[AGE][marked.indices])
+    if predictions.age_intervals is not None and exact.any():
+        low, high = predictions.age_intervals[marked.indices].T
         scores["interval_coverage"] = float(((low <= ages) & (ages <= high))[exact].mean())
     return scores
 

@@ -28,7 +28,7 @@ class Predictions:
     sizes: np.ndarray  # [samples]: the face's height in pixels
     unsure_below: float = ModelInfo.unsure_below
     graded: bool = True  # the probabilities are more than one and zero
-    age_distribution: bool = True  # the age is a distribution, not one number
+    age_intervals: np.ndarray | None = None  # [samples, 2]: the lowest and highest year
     unreadable: dict[str, str] = field(default_factory=dict)
 
 
@@ -40,17 +40,26 @@ def run_model(name: str, predictor: Predictor, samples: Sequence[Sample]) -> Pre
     """Answer for each sample's main face."""
     info = predictor.model.info
     probabilities, sizes = _blank(info.tasks, len(samples)), np.full(len(samples), np.nan)
-    unreadable = {}
+    intervals, unreadable = np.full((len(samples), 2), np.nan), {}
     results = predictor.predict_many((sample.path for sample in samples), main_face=True)
     for index, result in enumerate(track(results, f"Scoring {name}", len(samples))):
         if result.error:
             unreadable[result.source] = result.error
         for face in result.faces:
             sizes[index] = face.box[3]
+            intervals[index] = face.age_low, face.age_high
             for task in info.tasks:
                 probabilities[task][index] = face.probabilities[task.name]
     ages = probabilities[AGE] @ YEARS if AGE in probabilities else np.full(len(samples), np.nan)
-    return Predictions(name, probabilities, ages, sizes, info.unsure_below, unreadable=unreadable)
+    return Predictions(
+        name,
+        probabilities,
+        ages,
+        sizes,
+        info.unsure_below,
+        age_intervals=intervals,
+        unreadable=unreadable,
+    )
 
 
 def read_predictions(path: Path, samples: Sequence[Sample], root: str) -> Predictions:
@@ -74,7 +83,7 @@ def read_predictions(path: Path, samples: Sequence[Sample], root: str) -> Predic
             probabilities[AGE][index] = np.nan if years is None else years
     graded = bool((probabilities[GENDER] % 1 > 0).any())
     given = {task: p for task, p in probabilities.items() if not np.isnan(p).all()}
-    return Predictions(path.name, given, ages, sizes, graded=graded, age_distribution=False)
+    return Predictions(path.name, given, ages, sizes, graded=graded)
 
 
 def _gender_and_age(row: dict[str, str]) -> tuple[float, np.ndarray | None, float]:

@@ -6,7 +6,8 @@ from typing import Any, Literal, NotRequired, TypedDict, cast
 
 import numpy as np
 
-from softbio.core.tasks import AGE, GENDER, YEARS, age_interval
+from softbio.core.tasks import AGE, GENDER, YEARS
+from softbio.faces.intervals import age_interval
 from softbio.runtime.model import ModelInfo, Probabilities
 
 Box = tuple[int, int, int, int]  # x, y, width, height
@@ -46,7 +47,7 @@ class Face:
         gender: `"female"`, `"male"`, or `"unsure"` when neither is likely enough.
         p_female: The probability that the face looks female.
         age: The apparent age in years: the mean of the model's distribution.
-        age_low: The lower end of the central 80% of that distribution.
+        age_low: The lower end of the 80% interval for the age.
         age_high: Its upper end.
         classes: For each class task that the model learned, the class and its probability.
         track: In video, a number that stays the same while the face is followed.
@@ -163,7 +164,7 @@ def describe(
         ]
     if AGE in info.tasks:
         columns["age"] = (probabilities["age"] * YEARS).sum(axis=1).tolist()
-        low, high = age_interval(probabilities["age"])
+        low, high = age_interval(probabilities, info.age_prior)
         columns["age_low"], columns["age_high"] = low.tolist(), high.tolist()
     class_tasks = [task for task in info.tasks if task not in (GENDER, AGE)]
     faces = []

@@ -23,10 +23,12 @@ class ModelInfo:
     # For each true age band, the summed band probabilities that the model gave those faces.
     age_confusion: list[list[float]] | None = None
     recuts: bool = False  # it takes FairFace's framing, and a crop that lacks it is cut again
+    # For women and for men, the mean probability that the model gave each year, on held-out faces.
+    age_prior: list[list[float]] | None = None
 
     def to_json(self) -> str:
         stored = {"format": FORMAT, **asdict(self)}
-        for key in ("age_confusion", "recuts"):
+        for key in ("age_confusion", "recuts", "age_prior"):
             if not stored[key]:  # so that the releases before this key can read the file
                 del stored[key]
         return json.dumps(stored)
