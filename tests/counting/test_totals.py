@@ -5,7 +5,7 @@ import numpy as np
 import pytest
 
 from softbio.core.tasks import AGE, AGE_BANDS, GENDER, YEARS, band_index, years_within
-from softbio.counting.ages import age_confusion
+from softbio.counting.ages import age_confusion, corrected_bands
 from softbio.counting.counter import size_warnings
 from softbio.counting.rows import AGE_COLUMNS, GENDER_AGE_COLUMNS, SHARE_COLUMNS, totals_row
 from softbio.counting.totals import MAX_FIELDS, SUM_FIELDS, Totals
@@ -100,6 +100,12 @@ def test_age_bands_are_corrected_for_the_models_errors(span):
         assert (bands.min() >= 0, round(bands.sum()), row["female"]) == (True, 400, None)
         errors.append(np.abs(bands - truth).sum())
     assert errors[1] < errors[0] / 2
+
+
+def test_the_age_correction_does_not_turn_noise_into_a_zigzag(predictor):
+    confusion = predictor.model.info.age_confusion
+    at_25, at_35, at_45 = (corrected_bands(np.eye(len(YEARS))[a], confusion) for a in (25, 35, 45))
+    assert np.abs(at_25 - 2 * at_35 + at_45).sum() < 7  # uncorrected, it is 4
 
 
 def test_mostly_small_faces_get_a_warning():

@@ -11,15 +11,15 @@ import numpy as np
 
 from softbio.core.tasks import AGE_BANDS, band_probabilities
 
-# How strongly the correction is held to no change. Inverting the matrix outright amplifies its
-# noise; 0.01 to 0.03 did best on crowds drawn from held-out FairFace training faces.
-_RIDGE = 0.02
+# How strongly the correction is held to no change. Inverting the matrix outright amplifies noise,
+# and the ways in which a crowd's faces differ from those that the matrix was measured on.
+_RIDGE = 0.1
 # Each band starts with this many faces judged perfectly, so one with few labels is barely changed.
 _PSEUDO_FACES = 1
-# [band, band]: any model confuses a band with its neighbours, about this much.
 _BANDS = np.arange(len(AGE_BANDS))
-_BLUR = np.exp(-((_BANDS[:, None] - _BANDS) ** 2) / 2)
-_BLUR /= _BLUR.sum(axis=1, keepdims=True)
+_NEARNESS = np.exp(-((_BANDS[:, None] - _BANDS) ** 2) / 2)
+# [band, band]: any model confuses a band with its neighbours, about this much.
+_BLUR = _NEARNESS / _NEARNESS.sum(axis=1, keepdims=True)
 _OVERLAP = _BLUR @ _BLUR.T
 
 
@@ -71,9 +71,13 @@ def band_counts(sums: np.ndarray, genders: np.ndarray) -> np.ndarray:
 
 @functools.lru_cache(maxsize=8)
 def _correction(confusion: tuple[tuple[float, ...], ...]) -> np.ndarray:
-    """The matrix from answered bands to true ones, by ridge regression. It keeps the total."""
+    """The matrix from answered bands to true ones, by ridge regression. It keeps the total.
+
+    It expects neighbouring bands to need like corrections, so that noise does not become a zigzag.
+    """
     identity = np.eye(len(AGE_BANDS))
     rates = np.array(confusion) + _PSEUDO_FACES * identity
     rates /= rates.sum(axis=1, keepdims=True)
-    matrix = np.linalg.solve(rates @ rates.T + _RIDGE * identity, rates + _RIDGE * identity)
+    spread = rates.T @ _NEARNESS @ rates + _RIDGE * identity
+    matrix = identity + _NEARNESS @ rates @ np.linalg.solve(spread, identity - rates.T)
     return matrix + identity * (1 - matrix.sum(axis=0))
