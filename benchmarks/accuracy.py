@@ -72,6 +72,17 @@ def hardships(samples: list[Sample]) -> None:
         )
 
 
+def loose_crops(samples: list[Sample]) -> None:
+    """With the framer and without."""
+    predictor = softbio.Predictor(crops=True)
+    female = np.array([sample.gender == "female" for sample in samples])
+    for recuts in (True, False):
+        predictor.model.info = replace(predictor.model.info, recuts=recuts)
+        results = predictor.predict_many(sample.path for sample in samples)
+        right = np.array([result.faces[0].p_female >= 0.5 for result in results]) == female
+        print(f"  {'cut again' if recuts else 'as they are'}: {right.mean():.1%}")
+
+
 def by_group(scores: dict[str, Any]) -> None:
     for task, key, column in (
         ("gender", "accuracy", "race"),
@@ -151,6 +162,10 @@ def main() -> None:
             faces = samples if name == "fairface" else drawn
             print(f"{name}, {len(faces)}")
             by_group(score(faces, ["large", "default"]))
+    if "hardships" in args.only:
+        print(f"celeba, {DRAWN} drawn from its test partition")
+        celeba = [s for s in read_dataset(args.data / "celeba").samples if s.split == "test"]
+        loose_crops(random.Random(0).sample(celeba, DRAWN))
     if "lfw" in args.only:
         lfw(args.data / "lfw", "default", 2000)
         lfw(args.data / "lfw", "tiny", 2000)
