@@ -32,8 +32,9 @@ class Framer:
         """The model's inputs. `fitted` are the middles of the `wholes`, as `Crop.fit` gives them."""
         small = np.stack([resize(face, SIDE, SIDE) for face in fitted])
         framings, errors = self._session.run(None, {INPUT: small})
+        careless = (np.abs(framings) > _TOLERATED + _DOUBT * errors).any(axis=1)
         faces = list(fitted)
-        for index in np.flatnonzero((np.abs(framings) > _TOLERATED + _DOUBT * errors).any(axis=1)):
+        for index in np.flatnonzero(careless).tolist():
             faces[index] = self._cut(wholes[index], *framings[index].tolist())
         return faces
 
