@@ -39,7 +39,7 @@ def main() -> None:
         samples = faces.split(args.fairface, args.out)
         held = faces.load(samples["calibration"], 224)
         if name == "large":
-            stacking.fit(held, args.out)
+            stacking.fit(samples["labelled"], held, args.out)
             continue
         if name == "bundle":
             shipping.bundle(args.out / "hardened.onnx", args.out / "default.onnx", held)

@@ -65,10 +65,14 @@ def load(samples: list[Sample], side: int) -> Faces:
     with multiprocessing.get_context("fork").Pool(cores(), cv2.setNumThreads, (1,)) as pool:
         read = pool.map(functools.partial(_read, side), [sample.path for sample in samples], 64)
     pixels, landmarks = (torch.from_numpy(np.stack(part)) for part in zip(*read, strict=True))
-    genders = torch.tensor([int(sample.gender == "male") for sample in samples])
-    bands = torch.tensor([AGE_BANDS.index(sample.age) for sample in samples])
     landmarks = torch.view_as_complex(2 * landmarks.float() - 1)
-    return Faces(pixels, landmarks, genders, bands)
+    return Faces(pixels, landmarks, *labels_of(samples))
+
+
+def labels_of(samples: list[Sample]) -> tuple[Tensor, Tensor]:
+    """The `genders` and `bands` of `Faces`."""
+    genders = torch.tensor([int(sample.gender == "male") for sample in samples])
+    return genders, torch.tensor([AGE_BANDS.index(sample.age) for sample in samples])
 
 
 @functools.cache

@@ -44,9 +44,9 @@ def asked(small_tower, monkeypatch):
     """Each face that the tower is asked about."""
     faces, call = [], large_network.Tower.__call__
 
-    def record(self, batch):
+    def record(self, batch, unmerged):
         faces.extend(batch)
-        return call(self, batch)
+        return call(self, batch, unmerged)
 
     monkeypatch.setattr(large_network, "download", lambda: small_tower)
     monkeypatch.setattr(large_network.Tower, "__call__", record)
@@ -64,8 +64,22 @@ def test_only_doubtful_faces_reach_the_large_network(asked, fairface):
     clear = [i for i, face in enumerate(slow) if face.age < 99]
     assert 30 < len(asked) == len(paths) - len(clear) < 57
     for i in clear:
-        assert slow[i].age == pytest.approx(quick[i].age, abs=1)
+        assert slow[i].age == pytest.approx(quick[i].age, abs=2)  # it is resampled twice
         assert slow[i].p_female == pytest.approx(quick[i].p_female, abs=0.02)
+
+
+def test_a_face_of_doubtful_gender_keeps_all_its_tokens(asked, monkeypatch):
+    model = softbio.Predictor("large").model
+    faces = np.random.default_rng(0).integers(0, 256, (3, 256, 256, 3), np.uint8)
+    quick = {
+        "gender": np.float32([[0.99, 0.01], [0.4, 0.6], [0.02, 0.98]]),
+        "age": np.tile(years_within((20, 40)), (3, 1)).astype(np.float32),
+    }
+    monkeypatch.setattr(large_network, "MERGED_PER_LAYER", 6)  # of this tower's 16
+    usual = model.reconsider(faces, quick)["age"]
+    monkeypatch.setattr(large_network, "MERGED_PER_LAYER", 0)
+    unmerged = model.reconsider(faces, quick)["age"]
+    assert np.isclose(usual, unmerged, atol=1e-5).all(axis=1).tolist() == [False, True, False]
 
 
 @pytest.mark.parametrize(

@@ -47,15 +47,20 @@ class LargeModel:
     def reconsider(self, faces: np.ndarray, quick: Probabilities) -> Probabilities:
         """Ask the large network about `faces`, for which the default model said `quick`."""
         with self._lock:
-            logits = self._head(self._tower(faces), quick)
+            logits = self._head(self._tower(faces, gender_in_doubt(quick)), quick)
         return {task: batch.softmax(dim=1).numpy() for task, batch in logits.items()}
 
     @staticmethod
     def is_doubtful(answers: Probabilities) -> np.ndarray:
         """Which of the default model's answers are worth the large network's time."""
         bands = band_probabilities(answers["age"], AGE_BANDS)
-        unsure = (answers["gender"].max(axis=1) < SURE) | (bands.max(axis=1) < SURE_OF_BAND)
+        unsure = gender_in_doubt(answers) | (bands.max(axis=1) < SURE_OF_BAND)
         return unsure | (answers["age"] @ YEARS >= OLD)
+
+
+def gender_in_doubt(answers: Probabilities) -> np.ndarray:
+    """Such faces keep all their tokens: merging costs gender more than it costs age."""
+    return answers["gender"].max(axis=1) < SURE
 
 
 def _torch_device(device: str) -> str:

@@ -62,10 +62,18 @@ class Tower:
         self._tower = tower.to(device, torch.float32).eval()
 
     @torch.no_grad()
-    def __call__(self, faces: np.ndarray) -> Tensor:
-        """uint8 [n, SIZE, SIZE, 3] in; [n, WIDTH] out, each of length 1."""
-        images = torch.from_numpy(faces).to(self._device).permute(0, 3, 1, 2) / 127.5 - 1
-        return F.normalize(pooled_features(self._tower, images, MERGED_PER_LAYER), dim=1).cpu()
+    def __call__(self, faces: np.ndarray, unmerged: np.ndarray) -> Tensor:
+        """uint8 [n, SIZE, SIZE, 3] in; [n, WIDTH] out, each of length 1.
+
+        The faces for which `unmerged` is true keep all their tokens, and take twice as long.
+        """
+        features = torch.empty(len(faces), WIDTH)
+        for rows, merged in ((unmerged, 0), (~unmerged, MERGED_PER_LAYER)):
+            if rows.any():
+                pixels = torch.from_numpy(faces[rows]).to(self._device)
+                images = pixels.permute(0, 3, 1, 2) / 127.5 - 1
+                features[rows] = pooled_features(self._tower, images, merged).cpu()
+        return F.normalize(features, dim=1)
 
 
 class Head(nn.Module):
