@@ -15,7 +15,6 @@ import torch
 from torch import Tensor, nn
 from torch.nn import functional as F
 
-from recipes.coverings import LANDMARKS
 from recipes.gender_age import faces, views
 from recipes.schedule import Schedule
 from recipes.soap import Soap
@@ -67,7 +66,7 @@ def _scenes(close: Tensor, wide: Tensor) -> Tensor:
     """Faces with surroundings: their own, another's, their edges drawn out, or one colour."""
     own, lent, drawn_out, plain = (BATCH // 8 * eighths for eighths in (1, 4, 2, 1))
     middles = close[torch.randint(len(close), (BATCH - own,))] / 255
-    template = torch.view_as_complex(2 * torch.tensor(LANDMARKS) - 1).expand(len(middles), -1)
+    template = views.template().expand(len(middles), -1)
     middles = views.cover(middles, template)[torch.randperm(len(middles))]
     scenes = F.pad(middles, (_BORDER,) * 4, "replicate")
     around = wide[torch.randint(len(wide), (own + lent,))] / 255
@@ -89,9 +88,7 @@ def lesson(close: Tensor, wide: Tensor) -> tuple[Tensor, Tensor]:
     turn, shift = torch.view_as_complex(framing.view(-1, 2, 2)).T[..., None, None]
     grid = (views.places(2 * SIDE) - shift) / turn.exp()
     grid = torch.where(torch.rand(BATCH, 1, 1) < 0.5, grid, -grid.conj()) * FACE_SIDE / SCENE_SIDE
-    crops = F.grid_sample(
-        _scenes(close, wide), torch.view_as_real(grid), "bilinear", "border", False
-    )
+    crops = views.sample(_scenes(close, wide), grid, "border")
     return recolour(F.avg_pool2d(crops, 2)), framing
 
 

@@ -22,7 +22,8 @@ def _sprites() -> Tensor:
 
 
 @functools.cache
-def _template() -> Tensor:
+def template() -> Tensor:
+    """Where FairFace's crops have their five landmarks."""
     return torch.view_as_complex(2 * torch.tensor(coverings.LANDMARKS) - 1)
 
 
@@ -41,11 +42,11 @@ def _similarity(landmarks: Tensor) -> tuple[Tensor, Tensor]:
     """The `turn` and `shift` that take each face's landmarks nearest to the template."""
     middle = landmarks.mean(dim=1, keepdim=True)
     centred = landmarks - middle
-    turn = (centred.conj() * _template()).sum(dim=1) / centred.abs().square().sum(dim=1)
-    return turn.view(-1, 1, 1), (_template().mean() - turn * middle[:, 0]).view(-1, 1, 1)
+    turn = (centred.conj() * template()).sum(dim=1) / centred.abs().square().sum(dim=1)
+    return turn.view(-1, 1, 1), (template().mean() - turn * middle[:, 0]).view(-1, 1, 1)
 
 
-def _sample(images: Tensor, grid: Tensor, padding: str) -> Tensor:
+def sample(images: Tensor, grid: Tensor, padding: str) -> Tensor:
     return F.grid_sample(images, torch.view_as_real(grid), "bilinear", padding, False)
 
 
@@ -55,7 +56,7 @@ def cover(images: Tensor, landmarks: Tensor) -> Tensor:
     turn, shift = _similarity(landmarks[:count])
     grid = (turn * places(images.shape[-1]) + shift) / (1 + 2 * coverings.MARGIN)
     chosen = _sprites()[torch.randint(len(_sprites()), (count,))] / 255
-    drawn = _sample(chosen, grid, "zeros")
+    drawn = sample(chosen, grid, "zeros")
     light = (0.55 + images[:count].mean(dim=(1, 2, 3), keepdim=True)).clamp(max=1)
     images[:count] = torch.lerp(images[:count], drawn[:, :3] * light, drawn[:, 3:])
     return images
@@ -77,7 +78,7 @@ def reframe(images: Tensor, landmarks: Tensor, side: int) -> Tensor:
     realigned = sometimes(REALIGNED)
     turn, shift = torch.where(realigned, turn, 1), torch.where(realigned, shift, 0)
     grid = grid * (torch.polar(zoom, angle) / turn) + (offset - shift) / turn
-    framed = _sample(images, grid, "border")
+    framed = sample(images, grid, "border")
     # FairFace has nothing outside its crops, where a real photo has anything at all.
     outside = (torch.view_as_real(grid).abs().amax(dim=-1) > 1) & sometimes(0.5)
     corner = images.shape[-1] // 3
