@@ -48,13 +48,14 @@ def cache_key(face: np.ndarray, unmerged: bool) -> bytes:
 
 def features_of(faces: np.ndarray, unmerged: np.ndarray) -> Tensor:
     """The tower's features. They are kept in softbio's cache, so a stopped run loses none."""
-    tower, store = Tower(), Store("large-features")
+    store = Store("large-features")
     keys = list(map(cache_key, faces, unmerged, strict=True))
-    missing = [index for index, value in enumerate(store.get(keys)) if not value]
-    for batch in itertools.batched(track(missing, "Features", len(missing)), BATCH):
-        rows = list(batch)
-        features = tower(faces[rows], unmerged[rows]).numpy()
-        store.put((keys[row], part.tobytes()) for row, part in zip(rows, features, strict=True))
+    if missing := [index for index, value in enumerate(store.get(keys)) if not value]:
+        tower = Tower()
+        for batch in itertools.batched(track(missing, "Features", len(missing)), BATCH):
+            rows = list(batch)
+            features = tower(faces[rows], unmerged[rows]).numpy()
+            store.put((keys[row], part.tobytes()) for row, part in zip(rows, features, strict=True))
     return torch.from_numpy(np.stack([np.frombuffer(v, np.float32) for v in store.get(keys)]))
 
 
