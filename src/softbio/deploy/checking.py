@@ -1,6 +1,5 @@
 """Real faces to try a model on, and how an export's answers compare with the original's."""
 
-import itertools
 import math
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -15,7 +14,7 @@ from softbio.data.samples import Sample
 from softbio.evaluation.metrics import mark
 from softbio.evaluation.predictions import Predictions
 from softbio.faces.detector import Detector
-from softbio.runtime.model import BATCH, ModelInfo, Runnable
+from softbio.runtime.model import ModelInfo, Runnable, run_in_batches
 
 MOST_FACES = 3000  # enough to see a loss of half a point
 MOST_LOSS = 0.005
@@ -50,10 +49,8 @@ class CheckSet:
         return cls([sample for sample, _ in usable], np.stack([face for _, face in usable]))
 
     def predictions(self, model: Runnable) -> Predictions:
-        parts = [model(np.stack(batch)) for batch in itertools.batched(self.faces, BATCH)]
-        by_task = {
-            task: np.concatenate([part[task.name] for part in parts]) for task in model.info.tasks
-        }
+        answers = run_in_batches(model, list(self.faces))
+        by_task = {task: answers[task.name] for task in model.info.tasks}
         unknown = np.full(len(self.faces), np.nan)
         return Predictions(
             "", by_task, by_task[AGE] @ YEARS if AGE in by_task else unknown, unknown
