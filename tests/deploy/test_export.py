@@ -8,10 +8,13 @@ import onnx
 import pytest
 from onnx import numpy_helper
 from pictures import TINY, table
+from PIL import Image
 
 import softbio
+from softbio.data.reading import read_dataset
 from softbio.deploy import export as exporting
 from softbio.deploy.checking import Check
+from softbio.media.images import load_image
 from softbio.runtime.model import Model
 from softbio.runtime.sidecar import export_files, exported_from
 
@@ -156,3 +159,14 @@ def test_benchmark(cli, run, shapes, tmp_path):
 
 def test_evaluate_knows_the_training_images_of_an_export_elsewhere(int8, shapes):
     assert softbio.evaluate(shapes, int8, crops=True, split="all")["seen_in_training"] == 192
+
+
+def test_benchmark_scores_loose_crops_as_evaluate_does(fairface, tmp_path):
+    faces = read_dataset(fairface).samples[-150:]
+    for index, face in enumerate(faces):
+        (folder := tmp_path / face.gender).mkdir(exist_ok=True)
+        loose = np.pad(load_image(face.path), ((150, 70), (110, 110), (0, 0)), "edge")
+        Image.fromarray(loose).save(folder / f"{index}.jpg")
+    wanted = softbio.evaluate(tmp_path, "tiny", crops=True)["gender"]["accuracy"]
+    first, *_ = softbio.benchmark("tiny", data=tmp_path, crops=True)
+    assert first.score == pytest.approx(wanted, abs=1e-4)

@@ -14,6 +14,8 @@ from softbio.data.samples import Sample
 from softbio.evaluation.metrics import mark
 from softbio.evaluation.predictions import Predictions
 from softbio.faces.detector import Detector
+from softbio.faces.framing import Framer, compact
+from softbio.media.images import load_image
 from softbio.runtime.model import ModelInfo, Runnable, run_in_batches
 
 MOST_FACES = 3000  # enough to see a loss of half a point
@@ -35,9 +37,13 @@ class CheckSet:
         if not crops and info.crop.landmarks is None:
             raise SoftbioError("this model cannot be used on photos; give it crops, with --crops")
         cropper = FaceCropper(info.crop, None if crops else Detector())
+        framer = Framer(info.crop) if crops and info.recuts else None
 
         def face_of(sample: Sample) -> tuple[Sample, np.ndarray | None]:
             try:
+                if framer:
+                    image = load_image(sample.path)
+                    return sample, framer.recut([info.crop.fit(image)], [compact(image)])[0]
                 return sample, cropper(sample.path)
             except SoftbioError:
                 return sample, None
