@@ -8,14 +8,12 @@ from pathlib import Path
 
 import numpy as np
 import torch
-from safetensors import safe_open
 
 from softbio.core.errors import SoftbioError
 from softbio.core.tasks import AGE_BANDS, YEARS, band_probabilities
 from softbio.runtime.devices import check_device
-from softbio.runtime.info import ModelInfo
-from softbio.runtime.large_network import Head, Tower
-from softbio.runtime.model import METADATA_KEY, Model, Probabilities
+from softbio.runtime.large_network import Tower, read_head
+from softbio.runtime.model import Model, Probabilities
 from softbio.runtime.names import bundled_file
 
 # The default model's answer stands if it is this sure of the gender and of the age band, and the face
@@ -28,10 +26,7 @@ class LargeModel:
 
     def __init__(self, path: Path, device: str = "auto") -> None:
         self.path, self.quick = path, Model(bundled_file("default"))
-        self._head = Head().requires_grad_(False)
-        with safe_open(path, "pt") as file:
-            self.info = ModelInfo.from_json(file.metadata()[METADATA_KEY], path)
-            self._head.load_state_dict({n: file.get_tensor(n) for n in self._head.state_dict()})
+        self._head, self.info = read_head(path)
         self._tower = Tower(_torch_device(device))
         self._lock = threading.Lock()  # torch spreads one call over all cores itself
 

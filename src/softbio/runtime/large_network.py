@@ -13,7 +13,8 @@ from transformers import SiglipVisionConfig, SiglipVisionModel
 
 from softbio.core.errors import SoftbioError, first_line
 from softbio.core.tasks import MAX_AGE
-from softbio.runtime.model import Probabilities
+from softbio.runtime.info import ModelInfo
+from softbio.runtime.model import METADATA_KEY, Probabilities
 from softbio.runtime.token_merging import pooled_features
 
 TOWER = "google/siglip2-large-patch16-256"
@@ -91,6 +92,13 @@ class Head(nn.Module):
             task: linear(features) + self.shares[task] * as_logits(quick[task])
             for task, linear in self.maps.items()
         }
+
+
+def read_head(path: Path) -> tuple[Head, ModelInfo]:
+    head = Head().requires_grad_(False)
+    with safe_open(path, "pt") as file:
+        head.load_state_dict({name: file.get_tensor(name) for name in head.state_dict()})
+        return head, ModelInfo.from_json(file.metadata()[METADATA_KEY], path)
 
 
 def as_logits(probabilities: np.ndarray) -> Tensor:
