@@ -22,6 +22,7 @@ from softbio.training.engine.job import Job
 from softbio.training.engine.loop import fit
 from softbio.training.engine.preparation import prepare
 from softbio.training.engine.shipping import score_model, ship_model
+from softbio.training.engine.small_maps import quick_on_small_maps
 from softbio.training.engine.survey import take_survey
 from softbio.training.methods import find_method
 from softbio.training.resolve import resolve
@@ -199,7 +200,8 @@ def _train(
         method = method_type(network, config.recipe, config.hyperparameters)
         method.prepare(job)
 
-    history = fit(method, job)
+    with quick_on_small_maps(method):
+        history = fit(method, job)
 
     if hardware.is_main:
         ship_model(method, job, prepared)
