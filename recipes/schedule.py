@@ -29,15 +29,18 @@ class Schedule:
 
     def update(self, terms: dict[str, torch.Tensor], clip: float = 5.0) -> None:
         """Take one optimiser step on the sum of the loss's `terms`."""
+        torch.stack(list(terms.values())).sum().backward()
+        self.advance(terms, clip)
+
+    def advance(self, terms: dict[str, torch.Tensor], clip: float = 5.0) -> None:
+        """The same, once the gradients are there."""
         share = min(0.01 + self.progress / WARM_UP, 1 - self.progress)
         for group in self._optimizer.param_groups:
             group["lr"] = group["peak_rate"] * share
-        losses = torch.stack(list(terms.values()))
-        self._optimizer.zero_grad()
-        losses.sum().backward()
         nn.utils.clip_grad_norm_(self._module.parameters(), clip)
         self._optimizer.step()
-        self._losses.append(losses.detach())
+        self._optimizer.zero_grad()
+        self._losses.append(torch.stack(list(terms.values())).detach())
 
         self.step += 1
         if self.step * REPORTS % self._steps < REPORTS:
