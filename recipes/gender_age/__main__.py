@@ -1,9 +1,10 @@
 """Make the bundled gender and age models: python -m recipes.gender_age FAIRFACE OUT [STEP ...]
 
 The steps, in order, are `teacher`, `default`, `tiny`, `harden`, `bundle` and `large`. They
-write OUT/default.onnx, OUT/tiny.onnx and OUT/large.safetensors. `large` builds on the installed
-default model, so install the new one first. A stopped run goes on from its last checkpoint. The
-last step's weights are kept: no checkpoint is chosen.
+write OUT/default.onnx, OUT/tiny.onnx and OUT/large.safetensors. In `harden` the installed `large`
+teaches, and `large` builds on the installed default model, so install the new one before that step.
+A stopped run goes on from its last checkpoint. The last step's weights are kept: no checkpoint is
+chosen.
 """
 
 import argparse
@@ -11,14 +12,29 @@ from dataclasses import replace
 from pathlib import Path
 
 import cv2
-import torch
 
-from recipes.gender_age import faces, hardening, mimicry, shipping, stacking
-from softbio.core.threads import cores
+from recipes.gender_age import faces, hardening, lessons, mimicry, probing, shipping, stacking
+from softbio.data.samples import Sample
+from softbio.runtime.large_network import read_head
 from softbio.runtime.model import Model
+from softbio.runtime.names import bundled_file
 from softbio.training.engine.memory import keep_freed_memory
 
-HARDENING_STEPS = 5000
+HARDENING_STEPS = {"default": 9000, "tiny": 3000}
+ASKED = 2000  # faces for which `large` teaches; each takes most of a second on a CPU
+
+
+def harden(labelled: list[Sample], held: faces.Faces, args: argparse.Namespace) -> None:
+    pictures = faces.load(labelled, 128)
+    head, _ = read_head(bundled_file("large"))
+    taught = lessons.prepare(pictures, *probing.ask(labelled, args.out, ASKED), head)
+    for name, usual in HARDENING_STEPS.items():
+        start = Model(bundled_file(name) if args.again else args.out / name)
+        steps, saved = args.steps or usual, args.out / f"{name}-hardening.safetensors"
+        network = hardening.harden(start.path, pictures, taught, saved, steps)
+        total = start.info.training.get("hardening_steps", 0) + steps
+        info = replace(start.info, training=start.info.training | {"hardening_steps": total})
+        shipping.write_small(args.out / f"{name}-hardened.onnx", network, info, held)
 
 
 def main() -> None:
@@ -26,7 +42,7 @@ def main() -> None:
     parser.add_argument("fairface", type=Path)
     parser.add_argument("out", type=Path)
     parser.add_argument("names", nargs="*", default=[*mimicry.RUNS, "harden", "bundle"])
-    parser.add_argument("--start", type=Path, help="the model to harden; by default, OUT/default")
+    parser.add_argument("--again", action="store_true", help="harden the installed models further")
     parser.add_argument("--steps", type=int, help="for a trial")
     args = parser.parse_intermixed_args()
     keep_freed_memory()
@@ -38,21 +54,16 @@ def main() -> None:
             continue
         samples = faces.split(args.fairface, args.out)
         held = faces.load(samples["calibration"], 224)
-        if name == "large":
+        if name == "harden":
+            harden(samples["labelled"], held, args)
+        elif name == "bundle":
+            for model in HARDENING_STEPS:
+                source, target = args.out / f"{model}-hardened.onnx", args.out / f"{model}.onnx"
+                shipping.bundle(source, target, held)
+        elif name == "large":
             stacking.fit(samples["labelled"], held, args.out)
-            continue
-        if name == "bundle":
-            shipping.bundle(args.out / "hardened.onnx", args.out / "default.onnx", held)
-            shipping.bundle(args.out / "tiny", args.out / "tiny.onnx", held)
-            continue
-        torch.set_num_threads(max(1, cores() - 1))
-        start = Model(args.start or args.out / "default")
-        steps, saved = args.steps or HARDENING_STEPS, args.out / "hardening.safetensors"
-        labelled = faces.load(samples["labelled"], 128)
-        network = hardening.harden(start.path, labelled, saved, steps)
-        training = start.info.training | {"hardening_steps": steps}
-        info = replace(start.info, training=training)
-        shipping.write_small(args.out / "hardened.onnx", network, info, held)
+        else:
+            parser.error(f"there is no step '{name}'")
 
 
 if __name__ == "__main__":

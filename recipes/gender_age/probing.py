@@ -5,18 +5,24 @@ It starts from SigLIP's features for sentences such as "a 40 year old woman", an
 
 import hashlib
 import itertools
+import json
+from pathlib import Path
 
 import numpy as np
 import torch
 from torch import Tensor, nn
 from torch.nn import functional as F
 
+from recipes.gender_age.faces import labels_of
 from recipes.gender_age.shipping import band_surprise, minimise
+from softbio.core.files import write_json
 from softbio.core.progress import track
 from softbio.core.tasks import YEARS
+from softbio.data.samples import Sample
 from softbio.data.store import Store
-from softbio.runtime.large_network import MERGED_PER_LAYER, REVISION, TOWER, WIDTH, Tower
-from softbio.runtime.model import BATCH, Probabilities
+from softbio.media.images import load_image
+from softbio.runtime.large_network import MERGED_PER_LAYER, REVISION, SIZE, TOWER, WIDTH, Tower
+from softbio.runtime.model import BATCH, Model, Probabilities, run_in_batches
 from softbio.training.teachers import prompts
 
 FACES = 8000  # each takes most of a second on a CPU
@@ -39,6 +45,19 @@ def informative(quick: Probabilities, bands: np.ndarray) -> np.ndarray:
     """Draw the faces to learn from, given the default model's answers for all of them."""
     chances = (1 + DOUBT * quick["gender"].min(axis=1)) * np.bincount(bands)[bands] ** -RARITY
     return np.argsort(np.random.default_rng(0).exponential(size=len(bands)) / chances)[:FACES]
+
+
+def ask(labelled: list[Sample], out: Path, count: int = FACES) -> tuple[Tensor, Tensor]:
+    """Which of the faces the tower is asked about, and their features. The draw is kept in `out`."""
+    default = Model("default")
+    crop = default.info.crop
+    if not (path := out / "asked.json").exists():
+        quick = run_in_batches(default, [crop.fit(load_image(sample.path)) for sample in labelled])
+        write_json(path, informative(quick, labels_of(labelled)[1].numpy()).tolist())
+    rows = json.loads(path.read_text())[:count]
+    faces = np.stack([crop.resized(SIZE).fit(load_image(labelled[row].path)) for row in rows])
+    # Merged tokens give twice the faces in the same time, and nearly the same features.
+    return torch.tensor(rows), features_of(faces, unmerged=np.zeros(len(faces), bool))
 
 
 def cache_key(face: np.ndarray, unmerged: bool) -> bytes:

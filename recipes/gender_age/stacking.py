@@ -24,7 +24,6 @@ from recipes.gender_age.shipping import (
 )
 from softbio.core.files import atomic
 from softbio.data.samples import Sample
-from softbio.media.images import load_image
 from softbio.runtime.large import LargeModel, gender_in_doubt
 from softbio.runtime.large_network import SIZE, Head, as_logits
 from softbio.runtime.model import METADATA_KEY, Model, Probabilities, run_in_batches
@@ -63,19 +62,10 @@ def fit_head(probe: Probe, features: Tensor, quick: Probabilities, held: Faces) 
     return head.requires_grad_(False)
 
 
-def fit_probe(labelled: list[Sample], default: Model) -> Probe:
-    crop, (genders, bands) = default.info.crop, labels_of(labelled)
-    quick = run_in_batches(default, [crop.fit(load_image(sample.path)) for sample in labelled])
-    rows = probing.informative(quick, bands.numpy())
-    faces = np.stack([crop.resized(SIZE).fit(load_image(labelled[row].path)) for row in rows])
-    # Merged tokens give twice the faces in the same time, and nearly the same features.
-    features = probing.features_of(faces, unmerged=np.zeros(len(faces), bool))
-    return probing.fit(features, genders[rows], bands[rows])
-
-
 def fit(labelled: list[Sample], held: Faces, out: Path) -> None:
     default = Model("default")
-    probe, crop = fit_probe(labelled, default), default.info.crop.resized(SIZE)
+    (rows, features), (genders, bands) = probing.ask(labelled, out), labels_of(labelled)
+    probe, crop = probing.fit(features, genders[rows], bands[rows]), default.info.crop.resized(SIZE)
     faces = np.stack([crop.fit(face) for face in held.pixels.numpy()])
     quick = run_in_batches(default, [default.info.crop.fit(face) for face in faces])
     features = probing.features_of(faces, gender_in_doubt(quick))

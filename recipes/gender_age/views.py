@@ -13,7 +13,7 @@ from torch.nn import functional as F
 from recipes import coverings
 from softbio.training.augment.photometric import degrade, recolour
 
-COVERED, REALIGNED, TILTED, LOOSE = 0.2, 0.4, 0.18, 0.2  # chances
+COVERED, REALIGNED, TILTED, TURNED_BACK, LOOSE = 0.2, 0.3, 0.05, 0.15, 0.05  # chances
 
 
 @functools.cache
@@ -71,19 +71,25 @@ def reframe(images: Tensor, landmarks: Tensor, side: int) -> Tensor:
 
     loose = sometimes(LOOSE)
     angle = _uniform(count, -1, 1) * torch.where(sometimes(TILTED), 0.65, 0.13)
-    zoom = torch.where(loose, _uniform(count, 1.15, 1.85), _uniform(count, 0.8, 1.15))
-    offset = torch.complex(_uniform(count, -1, 1), _uniform(count, -1, 1)) * 0.11 * zoom
+    zoom = torch.where(loose, _uniform(count, 1.15, 1.85), _uniform(count, 0.8, 1.12))
+    offset = torch.complex(_uniform(count, -1, 1), _uniform(count, -1, 1)) * 0.09 * zoom
     grid = torch.where(sometimes(0.5), places(side), places(side).flip(1))
     turn, shift = _similarity(landmarks)
     realigned = sometimes(REALIGNED)
     turn, shift = torch.where(realigned, turn, 1), torch.where(realigned, shift, 0)
     grid = grid * (torch.polar(zoom, angle) / turn) + (offset - shift) / turn
-    framed = sample(images, grid, "border")
+    tilt = torch.polar(torch.ones(()), _uniform(count, -0.6, 0.6) * sometimes(TURNED_BACK))
+    framed = sample(images, _within_square(grid * tilt) / tilt, "border")
     # FairFace has nothing outside its crops, where a real photo has anything at all.
     outside = (torch.view_as_real(grid).abs().amax(dim=-1) > 1) & sometimes(0.5)
     corner = images.shape[-1] // 3
     backdrop = F.interpolate(images[..., :corner, :corner].roll(1, 0), side, mode="bilinear")
     return torch.where(outside[:, None], backdrop * sometimes(0.6)[:, None], framed)
+
+
+def _within_square(grid: Tensor) -> Tensor:
+    """The nearest places in a crop. One that was cut askew and turned back has streaks for corners."""
+    return torch.view_as_complex(torch.view_as_real(grid).clamp(-1, 1))
 
 
 def spoil(images: Tensor) -> Tensor:
