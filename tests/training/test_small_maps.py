@@ -10,7 +10,8 @@ from softbio.training.engine.small_maps import quick_on_small_maps
 
 @pytest.fixture
 def products(monkeypatch):
-    """The shapes of the maps that were convolved by a matrix product."""
+    """The shapes of the maps that were convolved by a matrix product, as if on AVX2."""
+    monkeypatch.setattr(torch.backends.cpu, "get_cpu_capability", lambda: "AVX2")
     shapes, taps = [], small_maps._taps
     monkeypatch.setattr(
         small_maps, "_taps", lambda shape, *rest: shapes.append(shape) or taps(shape, *rest)
@@ -45,6 +46,13 @@ def test_results_and_gradients_are_torchs_own(products, shape, layout, quick):
         torch.testing.assert_close(results(), wanted, atol=1e-4, rtol=1e-4)
     assert products == [shape] * quick
     assert type(layer) is nn.Conv2d
+
+
+def test_avx512_is_left_to_torch(products, monkeypatch):
+    monkeypatch.setattr(torch.backends.cpu, "get_cpu_capability", lambda: "AVX512")
+    with quick_on_small_maps(layer := nn.Conv2d(8, 8, 5, padding=2, groups=8, bias=False)):
+        layer(torch.randn(5, 8, 3, 3))
+    assert products == []
 
 
 def test_training_uses_it(products, shapes, tmp_path):

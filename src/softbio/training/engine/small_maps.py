@@ -1,8 +1,8 @@
 """Train depthwise convolutions quickly on a CPU where the feature map is smaller than the kernel.
 
-That is so in a mobile network's last layers, on small images. torch's fast code refuses such a map,
-and its fallback takes 50 times as long over the weights' gradient. With so few places, each
-channel's convolution is one small matrix product.
+That is so in a mobile network's last layers, on small images. With AVX2, torch takes up to 80 times as
+long over the weights' gradient there as over the convolution itself; with AVX-512 it needs no help.
+With so few places, each channel's convolution is one small matrix product.
 """
 
 import contextlib
@@ -38,7 +38,8 @@ def _taps(shape: tuple[int, int], kernel: tuple[int, int], *layout: tuple[int, i
 @contextlib.contextmanager
 def quick_on_small_maps(network: nn.Module) -> Iterator[None]:
     """The network's results stay the same, to within rounding."""
-    layers = [layer for layer in network.modules() if _is_plain_depthwise(layer)]
+    slow = torch.backends.cpu.get_cpu_capability() == "AVX2"
+    layers = [layer for layer in network.modules() if slow and _is_plain_depthwise(layer)]
     for layer in layers:
         layer.__class__ = _Depthwise
     try:
