@@ -13,6 +13,8 @@ import torch
 from torch import Tensor, nn
 from torch.nn import functional as F
 
+type Pair = tuple[int, int]
+
 
 class _Depthwise(nn.Conv2d):
     def forward(self, maps: Tensor) -> Tensor:
@@ -29,10 +31,10 @@ class _Depthwise(nn.Conv2d):
 
 
 @functools.cache
-def _taps(shape: tuple[int, int], kernel: tuple[int, int], *layout: tuple[int, int]) -> Tensor:
+def _taps(shape: Pair, kernel: Pair, stride: Pair, padding: Pair, dilation: Pair) -> Tensor:
     """[kernel's place, input's place, output's row, output's column]: 1 where the three meet."""
     kernels, impulses = (torch.eye(h * w).view(-1, 1, h, w) for h, w in (kernel, shape))
-    return F.conv2d(impulses, kernels, None, *layout).transpose(0, 1).contiguous()
+    return F.conv2d(impulses, kernels, None, stride, padding, dilation).transpose(0, 1).contiguous()
 
 
 @contextlib.contextmanager
