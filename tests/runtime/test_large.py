@@ -1,6 +1,7 @@
 import os
 import pickle
 import sys
+from dataclasses import replace
 
 import numpy as np
 import pytest
@@ -11,6 +12,8 @@ import softbio
 from softbio.core.tasks import years_within
 from softbio.counting.counter import Counter
 from softbio.data.reading import read_dataset
+from softbio.media.geometry import resize
+from softbio.media.images import load_image
 
 torch = pytest.importorskip("torch")
 
@@ -54,18 +57,20 @@ def asked(small_tower, monkeypatch):
 
 
 def test_only_doubtful_faces_reach_the_large_network(asked, fairface):
+    # At large's size and not cut again, so that the default model gets the same pixels both ways.
     paths = sorted((fairface / "val").iterdir())[:60]
+    images = [resize(load_image(path), 256, 256) for path in paths]
     predictor = pickle.loads(pickle.dumps(softbio.Predictor("large", crops=True)))
     predictor.model._head.maps["age"].bias[100] += 1000  # marks its answers
-    quick, slow = (
-        [result.faces[0] for result in each.predict_many(paths)]
-        for each in (softbio.Predictor(crops=True), predictor)
-    )
+    both = softbio.Predictor(crops=True), predictor
+    for each in both:
+        each.model.info = replace(each.model.info, recuts=False)
+    quick, slow = ([result.faces[0] for result in each.predict_many(images)] for each in both)
     clear = [i for i, face in enumerate(slow) if face.age < 99]
     assert 30 < len(asked) == len(paths) - len(clear) < 57
     for i in clear:
-        assert slow[i].age == pytest.approx(quick[i].age, abs=2)  # it is resampled twice
-        assert slow[i].p_female == pytest.approx(quick[i].p_female, abs=0.02)
+        assert slow[i].age == pytest.approx(quick[i].age, abs=0.01)
+        assert slow[i].p_female == pytest.approx(quick[i].p_female, abs=1e-4)
 
 
 def test_a_face_of_doubtful_gender_keeps_all_its_tokens(asked, monkeypatch):
@@ -160,7 +165,7 @@ def test_the_real_network_mends_the_defaults_errors(cli, fairface):
             for s, r in zip(adults, results, strict=True)
         ]
     )
-    wrong = [adults[index] for index in np.flatnonzero((right > 0.2) & (right < 0.5))[:8]]
+    wrong = [adults[index] for index in np.flatnonzero((right > 0.2) & (right < 0.5))[:20]]
     rows = table(cli("predict", *(s.path for s in wrong), "--crops", "--model", "large").out)
     female = {row["source"]: float(row["p_female"]) > 0.5 for row in rows}
-    assert sum(female[s.path] == (s.gender == "female") for s in wrong) >= 5
+    assert sum(female[s.path] == (s.gender == "female") for s in wrong) > len(wrong) / 2
