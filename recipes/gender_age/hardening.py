@@ -1,7 +1,8 @@
 """The second step: teach a small model its `Lessons`, on hard views of the faces as well as clear ones.
 
 The lesson for a clear face is also the target for that face masked, tilted or small. The result is
-averaged with the start (Wortsman et al., 2022), which on the calibration faces is better than either.
+averaged with the start (Wortsman et al., 2022), which has a lower log loss than either on the
+calibration faces.
 """
 
 from concurrent.futures import ThreadPoolExecutor
@@ -18,13 +19,14 @@ from recipes.schedule import Schedule
 from recipes.soap import Soap
 from softbio.core.threads import cores
 from softbio.training.engine.small_maps import quick_on_small_maps
+from softbio.training.networks.backbones import layers_in_order
 from softbio.training.networks.model_file import load_network
 from softbio.training.networks.network import Network
 
 BATCH, RATE, WEIGHT_DECAY = 128, 1.2e-3, 0.08
 TEMPERATURE = 2.0  # for gender; an age is a broad distribution already
 WEIGHTS = {"gender": 1.5 * TEMPERATURE**2, "age": 1.5, "features": 3.0}
-FROZEN = 4  # layers; leaving the first alone saves a quarter of the time
+FROZEN = 4  # layers; leaving the first alone saves about an eighth of the time
 NEW_SHARE = 0.8  # of the average
 
 
@@ -33,8 +35,10 @@ class Student(nn.Module):
         super().__init__()
         self.network, self.projection = network, nn.Linear(network.width, COMPONENTS)
         nn.init.zeros_(self.projection.weight)
+        frozen = layers_in_order(network.backbone, network.shape)[:FROZEN]
         self.train()
-        network.get_submodule("backbone.0")[:FROZEN].requires_grad_(False).eval()
+        for layer in frozen:
+            layer.requires_grad_(False).eval()
 
     def forward(self, images: Tensor, lessons: Lessons, indices: Tensor) -> dict[str, Tensor]:
         """The terms of the loss."""
