@@ -64,8 +64,10 @@ def fit_head(probe: Probe, features: Tensor, quick: Probabilities, held: Faces) 
 
 def fit(labelled: list[Sample], held: Faces, out: Path) -> None:
     default = Model("default")
-    (rows, features), (genders, bands) = probing.ask(labelled, out), labels_of(labelled)
-    probe, crop = probing.fit(features, genders[rows], bands[rows]), default.info.crop.resized(SIZE)
+    rows, asked_features = probing.ask(labelled, out)
+    genders, bands = labels_of(labelled)
+    probe = probing.fit(asked_features, genders[rows], bands[rows])
+    crop = default.info.crop.resized(SIZE)
     faces = np.stack([crop.fit(face) for face in held.pixels.numpy()])
     quick = run_in_batches(default, [default.info.crop.fit(face) for face in faces])
     features = probing.features_of(faces, gender_in_doubt(quick))
