@@ -168,4 +168,4 @@ def test_the_real_network_mends_the_defaults_errors(cli, fairface):
     wrong = [adults[index] for index in np.flatnonzero((right > 0.2) & (right < 0.5))[:20]]
     rows = table(cli("predict", *(s.path for s in wrong), "--crops", "--model", "large").out)
     female = {row["source"]: float(row["p_female"]) > 0.5 for row in rows}
-    assert sum(female[s.path] == (s.gender == "female") for s in wrong) > len(wrong) / 2
+    assert sum(female[s.path] == (s.gender == "female") for s in wrong) >= 5 / 8 * len(wrong)
