@@ -29,7 +29,7 @@ def small_tower(tmp_path_factory):
     folder = tmp_path_factory.mktemp("model") / "snapshots/revision"
     config = SiglipVisionConfig(
         hidden_size=1024,
-        intermediate_size=8,
+        intermediate_size=32,
         num_hidden_layers=1,
         num_attention_heads=2,
         image_size=256,
@@ -71,6 +71,16 @@ def test_only_doubtful_faces_reach_the_large_network(asked, fairface):
     for i in clear:
         assert slow[i].age == pytest.approx(quick[i].age, abs=0.01)
         assert slow[i].p_female == pytest.approx(quick[i].p_female, abs=1e-4)
+
+
+def test_with_vnni_the_tower_runs_in_int8_and_sees_the_same(asked, monkeypatch):
+    faces = resize(load_image(PORTRAIT), 256, 256)[None]
+    features = []
+    for vnni in (False, True):
+        monkeypatch.setattr(torch.cpu, "get_capabilities", {"avx512_vnni": vnni}.copy)
+        features.append(large_network.Tower()(faces, np.array([True]))[0])
+    assert not torch.equal(*features)
+    assert torch.dot(*features) > 0.999
 
 
 def test_a_face_of_doubtful_gender_keeps_all_its_tokens(asked, monkeypatch):

@@ -14,6 +14,7 @@ from transformers import SiglipVisionConfig, SiglipVisionModel
 from softbio.core.errors import SoftbioError, first_line
 from softbio.core.tasks import MAX_AGE
 from softbio.runtime.info import ModelInfo
+from softbio.runtime.int8_linear import int8_is_quick, quantise
 from softbio.runtime.model import METADATA_KEY, Probabilities
 from softbio.runtime.token_merging import pooled_features
 
@@ -61,6 +62,8 @@ class Tower:
         tower.load_state_dict(weights, assign=True)
         tower.embeddings.position_ids = torch.arange(tower.embeddings.num_positions)[None]
         self._tower = tower.to(device, torch.float32).eval()
+        if int8_is_quick(torch.device(device)):
+            quantise(tower.encoder)
 
     @torch.no_grad()
     def __call__(self, faces: np.ndarray, unmerged: np.ndarray) -> Tensor:
