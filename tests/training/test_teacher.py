@@ -2,21 +2,23 @@ from dataclasses import replace
 
 import pytest
 import torch
-from pictures import TINY, noise, save_noise, table
+from pictures import PORTRAIT, TINY, noise, save_noise, table
 from safetensors.torch import load_file
 from torch.nn import functional as F
 
 import softbio
 from softbio.core.tasks import GENDER
+from softbio.data.crops import FaceCropper
 from softbio.data.reading import read_dataset
 from softbio.data.samples import Dataset
+from softbio.runtime.model import Model
 from softbio.training.engine.baselines import baseline_warnings
 from softbio.training.engine.temperature import best_scale, share_shift
 from softbio.training.methods.distill import Distill
 from softbio.training.networks.heads import Heads
 from softbio.training.teachers import cascade
 from softbio.training.teachers.cascade import outlier_mask
-from softbio.training.teachers.features import FeatureCache
+from softbio.training.teachers.features import SLOW, FeatureCache
 from softbio.training.teachers.probe import fit_probe, standardise
 from softbio.training.teachers.shares import pool_shares
 from softbio.training.teachers.targets import TeacherTargets
@@ -108,6 +110,18 @@ def test_a_run_that_gained_nothing_says_so():
     assert warnings(0.05, 0.93) == []
     assert "no better than --method supervised" in warnings(0.25, 0.93)[0]
     assert "constant answer" in warnings(0.05, 0.5)[1]
+
+
+def test_with_vnni_the_slow_teacher_runs_in_int8_and_sees_the_same(monkeypatch):
+    """Downloads that teacher."""
+    monkeypatch.setattr(torch.cpu, "_is_avx512_bf16_supported", lambda: False)
+    cropper, features = FaceCropper(Model("default").info.crop), []
+    for vnni in (False, True):
+        monkeypatch.setattr(torch.cpu, "get_capabilities", {"avx512_vnni": vnni}.copy)
+        cache = FeatureCache(SLOW, cropper, [PORTRAIT], [bytes(vnni)], torch.device("cpu"))
+        features.append(cache([0]))
+    assert not torch.equal(*features)
+    assert torch.cosine_similarity(*features) > 0.998
 
 
 def test_the_real_teachers_need_no_labels(fairface, tmp_path):

@@ -14,12 +14,14 @@ from softbio.core.progress import track
 from softbio.core.threads import cores, ordered_map
 from softbio.data.crops import FaceCropper
 from softbio.data.store import Store
+from softbio.runtime.int8_linear import int8_is_quick, quantise
 from softbio.training.engine.hardware import find_device, has_fast_bf16
 from softbio.training.networks import siglip
 from softbio.training.networks.downloads import create_timm_model
 from softbio.training.teachers.workload import teacher_seconds
 
 _DINO = "vit_small_patch14_dinov2.lvd142m"
+_INT8_SPEED_UP = 1.6
 
 
 @dataclass(frozen=True)
@@ -69,6 +71,7 @@ class FeatureCache:
         else:
             use_bf16 = has_fast_bf16(self._device)
         self._dtype = torch.bfloat16 if use_bf16 else torch.float32
+        self._in_int8 = encoder is SLOW and not use_bf16 and int8_is_quick(self._device)
 
     def __call__(self, indices: Tensor | Sequence[int]) -> Tensor:
         """Float32 [len(indices), width], on the CPU."""
@@ -92,7 +95,8 @@ class FeatureCache:
     def seconds(self, indices: Tensor) -> float:
         """About how long it would take to compute what the cache lacks of these."""
         absent = Store(self._encoder.name).get(self._keys(indices.tolist())).count(None)
-        return teacher_seconds(absent * self._encoder.operations, self._device, self._dtype)
+        seconds = teacher_seconds(absent * self._encoder.operations, self._device, self._dtype)
+        return seconds / _INT8_SPEED_UP if self._in_int8 else seconds
 
     def _keys(self, indices: Sequence[int]) -> list[bytes]:
         view = self._cropper.key()
@@ -100,7 +104,10 @@ class FeatureCache:
 
     @functools.cached_property
     def _module(self) -> nn.Module:
-        return self._encoder.create().eval().to(self._device, self._dtype)
+        module = self._encoder.create().eval().to(self._device, self._dtype)
+        if self._in_int8:
+            quantise(module.get_submodule("tower.encoder"))
+        return module
 
     def _cut(self, index: int) -> np.ndarray:
         face = self._cropper.or_blank(self._cropper(self._paths[index]))
