@@ -30,6 +30,7 @@ class Encoder:
     size: int
     create: Callable[[], nn.Module]  # takes images from -1 to 1
     operations: float = 0  # floating-point, for one image
+    int8_part: str | None = None  # the submodule that `quantise` suits
 
 
 class _Dino(nn.Module):
@@ -49,7 +50,9 @@ class _Dino(nn.Module):
 FAST = Encoder("dinov2-s-112", 112, functools.partial(_Dino, 112), operations=3e9)
 # On single eyes, a probe on this is about a point better.
 DETAILED = Encoder("dinov2-s-168", 168, functools.partial(_Dino, 168), operations=7e9)
-SLOW = Encoder("siglip2-b-224", siglip.SIZE, siglip.SiglipImages, operations=36e9)
+SLOW = Encoder(
+    "siglip2-b-224", siglip.SIZE, siglip.SiglipImages, operations=36e9, int8_part="tower.encoder"
+)
 
 
 class FeatureCache:
@@ -71,7 +74,8 @@ class FeatureCache:
         else:
             use_bf16 = has_fast_bf16(self._device)
         self._dtype = torch.bfloat16 if use_bf16 else torch.float32
-        self._in_int8 = encoder is SLOW and not use_bf16 and int8_is_quick(self._device)
+        prefers_int8 = not use_bf16 and int8_is_quick(self._device)
+        self._int8_part = encoder.int8_part if prefers_int8 else None
 
     def __call__(self, indices: Tensor | Sequence[int]) -> Tensor:
         """Float32 [len(indices), width], on the CPU."""
@@ -96,7 +100,7 @@ class FeatureCache:
         """About how long it would take to compute what the cache lacks of these."""
         absent = Store(self._encoder.name).get(self._keys(indices.tolist())).count(None)
         seconds = teacher_seconds(absent * self._encoder.operations, self._device, self._dtype)
-        return seconds / _INT8_SPEED_UP if self._in_int8 else seconds
+        return seconds / _INT8_SPEED_UP if self._int8_part else seconds
 
     def _keys(self, indices: Sequence[int]) -> list[bytes]:
         view = self._cropper.key()
@@ -105,8 +109,8 @@ class FeatureCache:
     @functools.cached_property
     def _module(self) -> nn.Module:
         module = self._encoder.create().eval().to(self._device, self._dtype)
-        if self._in_int8:
-            quantise(module.get_submodule("tower.encoder"))
+        if self._int8_part:
+            quantise(module.get_submodule(self._int8_part))
         return module
 
     def _cut(self, index: int) -> np.ndarray:
