@@ -35,7 +35,7 @@ class Int8Linear(nn.Module):
     def __init__(self, linear: nn.Linear) -> None:
         super().__init__()
         weight, scales = _quantised(linear.weight.detach())
-        self.weight, self.scales, self.bias = weight.T, scales.T, linear.bias.detach().clone()
+        self.weight, self.scales, self.bias = weight.T, scales.T, linear.bias.detach()
 
     def forward(self, tokens: Tensor) -> Tensor:
         rows, scales = _quantised(tokens.flatten(0, -2))
