@@ -54,6 +54,13 @@ def test_tiles_cover_the_picture(length, tile):
     assert all(spans[i][1] - spans[i + 1][0] >= 128 for i in range(len(spans) - 1))
 
 
+@pytest.mark.parametrize("region", ["face", "eyes"])
+def test_the_middle_of_a_padded_crop_is_the_crop(portrait, region):
+    crop, landmarks = Crop.of_region(region, 128), 200 * np.array(FACE) + (160, 120)
+    middle = crop.padded(20).align(portrait, landmarks)[20:-20, 20:-20]
+    np.testing.assert_allclose(middle, crop.align(portrait, landmarks).astype(int), atol=4)
+
+
 def test_candidates_merge_into_one_face_each_however_many_there_are():
     faces = np.zeros((150, 2, 15))
     faces[..., 1:5] = (

@@ -32,6 +32,15 @@ class Crop:
         scale = size / max(self.height, self.width)
         return Crop(round(self.height * scale), round(self.width * scale), self.landmarks)
 
+    def padded(self, margin: int) -> Crop:
+        """This view, with `margin` more pixels of the picture on every side."""
+        width = self.width + 2 * margin
+        landmarks = self.landmarks and tuple(
+            ((x * self.width + margin) / width, (y * self.width + margin) / width)
+            for x, y in self.landmarks
+        )
+        return Crop(self.height + 2 * margin, width, landmarks)
+
     def fit(self, image: np.ndarray) -> np.ndarray:
         """The largest central part of `image` that has this crop's shape, at its size."""
         height, width = image.shape[:2]
