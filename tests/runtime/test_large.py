@@ -6,7 +6,7 @@ from dataclasses import replace
 import numpy as np
 import pytest
 from pictures import PORTRAIT, table
-from walking import RED, film, frames, path, view
+from walking import BLUE, RED, film, frames, path, view
 
 import softbio
 from softbio.core.tasks import years_within
@@ -71,6 +71,26 @@ def test_only_doubtful_faces_reach_the_large_network(asked, fairface):
     for i in clear:
         assert slow[i].age == pytest.approx(quick[i].age, abs=0.01)
         assert slow[i].p_female == pytest.approx(quick[i].p_female, abs=1e-4)
+
+
+@pytest.mark.parametrize("source", ["photo", "video"])
+def test_the_large_network_sees_a_persons_clothes(asked, monkeypatch, source):
+    monkeypatch.setattr(large, "SURE", 1.1)
+    predictor = softbio.Predictor("large")
+    if source == "photo":
+        predictor.predict(view((240, BLUE)))
+    else:
+        tracker, walk = softbio.Tracker(predictor), path((0, 60), (2, 300))
+        for number, picture in enumerate(film(2, lambda t: view((walk(t), BLUE)))):
+            tracker.update(picture, number / 10)
+    assert (asked[0] == BLUE).all(axis=2).mean() > 0.03
+
+
+def test_in_a_photo_a_clear_face_gets_the_defaults_answer(asked, monkeypatch):
+    monkeypatch.setattr(large.LargeModel, "is_doubtful", lambda *_: np.array([False]))
+    (quick,), (slow,) = (softbio.Predictor(name).predict(PORTRAIT) for name in ("default", "large"))
+    assert slow.age == pytest.approx(quick.age, abs=1.5)
+    assert slow.p_female == pytest.approx(quick.p_female, abs=0.02)
 
 
 def test_with_vnni_the_tower_runs_in_int8_and_sees_the_same(asked, monkeypatch):

@@ -12,13 +12,14 @@ import torch
 from softbio.core.errors import SoftbioError
 from softbio.core.tasks import AGE_BANDS, YEARS, band_probabilities
 from softbio.runtime.devices import check_device
-from softbio.runtime.large_network import Tower, read_head
+from softbio.runtime.large_network import SIZE, Tower, read_head
 from softbio.runtime.model import Model, Probabilities
 from softbio.runtime.names import bundled_file
 
 # The default model's answer stands if it is this sure of the gender and of the age band, and the face
 # looks younger than OLD. It knows few old faces.
 SURE, SURE_OF_BAND, OLD = 0.92, 0.65, 60
+MARGIN = SIZE // 4  # pixels round a face; hair, neck and clothes help the large network
 
 
 class LargeModel:
@@ -27,12 +28,15 @@ class LargeModel:
     def __init__(self, path: Path, device: str = "auto") -> None:
         self.path, self.quick = path, Model(bundled_file("default"))
         self._head, self.info = read_head(path)
+        self.wide_crop = self.info.crop.padded(MARGIN)
         self._tower = Tower(_torch_device(device))
         self._lock = threading.Lock()  # torch spreads one call over all cores itself
 
     def __call__(self, faces: np.ndarray) -> Probabilities:
-        """`faces` is uint8 [n, 256, 256, 3]."""
-        answers = self.quick(np.stack([self.quick.info.crop.fit(face) for face in faces]))
+        """`faces` is uint8 [n, side, side, 3], cut by `info.crop` or by `wide_crop`."""
+        margin = (faces.shape[1] - SIZE) // 2
+        middles = faces[:, margin : margin + SIZE, margin : margin + SIZE]
+        answers = self.quick(np.stack([self.quick.info.crop.fit(face) for face in middles]))
         if (doubtful := self.is_doubtful(answers)).any():
             quick = {task: batch[doubtful] for task, batch in answers.items()}
             for task, better in self.reconsider(faces[doubtful], quick).items():
@@ -41,8 +45,9 @@ class LargeModel:
 
     def reconsider(self, faces: np.ndarray, quick: Probabilities) -> Probabilities:
         """Ask the large network about `faces`, for which the default model said `quick`."""
+        fitted = np.stack([self.info.crop.fit(face) for face in faces])
         with self._lock:
-            logits = self._head(self._tower(faces, gender_in_doubt(quick)), quick)
+            logits = self._head(self._tower(fitted, gender_in_doubt(quick)), quick)
         return {task: batch.softmax(dim=1).numpy() for task, batch in logits.items()}
 
     @staticmethod

@@ -10,6 +10,7 @@ import numpy as np
 
 from softbio.core.errors import SoftbioError, needs_extra
 from softbio.core.files import PathLike
+from softbio.media.geometry import Crop
 from softbio.runtime.backends import INPUT as INPUT
 from softbio.runtime.backends import Network, open_litert, open_openvino
 from softbio.runtime.devices import check_device
@@ -42,6 +43,7 @@ class Cascade(Runnable, Protocol):
     """A quick model, and a slow one that reconsiders its doubtful answers."""
 
     quick: Runnable
+    wide_crop: Crop  # it also takes faces cut like this, and judges those better
 
     def is_doubtful(self, answers: Probabilities) -> np.ndarray: ...
 
