@@ -61,6 +61,14 @@ def test_the_middle_of_a_padded_crop_is_the_crop(portrait, region):
     np.testing.assert_allclose(middle, crop.align(portrait, landmarks).astype(int), atol=4)
 
 
+@pytest.mark.parametrize(
+    ("corner", "share"), [((50, 50), 1), ((-25, 50), 0.75), ((250, 150), 0.25)]
+)
+def test_the_share_of_a_crop_that_is_inside_its_picture(corner, share):
+    landmarks = 100 * np.array(FACE) + corner
+    assert Crop.of_region("face", 64).share_inside(landmarks, 200, 300) == pytest.approx(share)
+
+
 def test_candidates_merge_into_one_face_each_however_many_there_are():
     faces = np.zeros((150, 2, 15))
     faces[..., 1:5] = (

@@ -86,6 +86,14 @@ def test_the_large_network_sees_a_persons_clothes(asked, monkeypatch, source):
     assert (asked[0] == BLUE).all(axis=2).mean() > 0.03
 
 
+def test_a_face_that_fills_its_photo_gets_no_made_up_surroundings(asked, monkeypatch):
+    monkeypatch.setattr(large, "SURE", 1.1)
+    predictor, close = softbio.Predictor("large", threads=1), load_image(PORTRAIT)[100:350, 140:390]
+    assert [len(result.faces) for result in predictor.predict_many([close, PORTRAIT])] == [1, 1]
+    (landmarks,) = predictor.detector(close).landmarks
+    np.testing.assert_array_equal(asked[0], predictor.model.info.crop.align(close, landmarks))
+
+
 def test_in_a_photo_a_clear_face_gets_the_defaults_answer(asked, monkeypatch):
     monkeypatch.setattr(large.LargeModel, "is_doubtful", lambda *_: np.array([False]))
     (quick,), (slow,) = (softbio.Predictor(name).predict(PORTRAIT) for name in ("default", "large"))

@@ -16,7 +16,6 @@ from softbio.faces.detector import Detector
 from softbio.faces.framing import Framer, compact
 from softbio.faces.landmarks import Boxes, checked_corners, landmarks_in_boxes
 from softbio.faces.results import Box, Face, Result, describe, pixel_boxes
-from softbio.media.geometry import Crop
 from softbio.media.images import ImageSource, load_image
 from softbio.media.picture import Picture
 from softbio.runtime.model import BATCH, Cascade, Probabilities, load_model, run_in_batches
@@ -93,10 +92,6 @@ class Predictor:
                 "position, so it cannot be used on photos; give it such crops, with --crops"
             )
         return Detector(self._detector_path, self.min_score)
-
-    @functools.cached_property
-    def _photo_crop(self) -> Crop:
-        return self.model.wide_crop if isinstance(self.model, Cascade) else self.model.info.crop
 
     @functools.cached_property
     def _framer(self) -> Framer:
@@ -203,7 +198,10 @@ class Predictor:
     def _align(
         self, picture: Picture, landmarks: np.ndarray, box: Box, score: float | None = None
     ) -> _Cutout:
-        return _Cutout(picture.align(self._photo_crop, landmarks), box, score)
+        crop = self.model.info.crop
+        if isinstance(self.model, Cascade):
+            crop = self.model.crop_for(landmarks, picture.height, picture.width)
+        return _Cutout(picture.align(crop, landmarks), box, score)
 
     def _describe(self, cutouts: Sequence[_Cutout]) -> list[Face]:
         if not cutouts:

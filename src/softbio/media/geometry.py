@@ -53,6 +53,15 @@ class Crop:
         """How many times larger `align` makes the face with these landmarks."""
         return abs(self._similarity(landmarks)[0])
 
+    def share_inside(self, landmarks: np.ndarray, height: int, width: int) -> float:
+        """How much of what `align` cuts lies within a picture of this size. The rest is made up."""
+        turn, shift = self._similarity(landmarks)
+        corners = turn * np.array([0, width, complex(width, height), height * 1j]) + shift
+        picture = np.column_stack([corners.real, corners.imag]).astype(np.float32)
+        crop = np.array([(0, 0), (1, 0), (1, 1), (0, 1)]) * (self.width, self.height)
+        shared, _ = cv2.intersectConvexConvex(picture, crop.astype(np.float32))
+        return shared / (self.height * self.width)
+
     def align(self, image: np.ndarray, landmarks: np.ndarray) -> np.ndarray:
         """Turn, scale and shift `image` to bring `landmarks`, [5, 2], nearest to this crop's."""
         turn, shift = self._similarity(landmarks)

@@ -11,6 +11,7 @@ import torch
 
 from softbio.core.errors import SoftbioError
 from softbio.core.tasks import AGE_BANDS, YEARS, band_probabilities
+from softbio.media.geometry import Crop
 from softbio.runtime.devices import check_device
 from softbio.runtime.large_network import SIZE, Tower, read_head
 from softbio.runtime.model import Model, Probabilities
@@ -20,6 +21,7 @@ from softbio.runtime.names import bundled_file
 # looks younger than OLD. It knows few old faces.
 SURE, SURE_OF_BAND, OLD = 0.92, 0.65, 60
 MARGIN = SIZE // 4  # pixels round a face; hair, neck and clothes help the large network
+LEAST_INSIDE = 0.75  # of that wider view; the streaks that stand for the rest mislead it
 
 
 class LargeModel:
@@ -28,12 +30,12 @@ class LargeModel:
     def __init__(self, path: Path, device: str = "auto") -> None:
         self.path, self.quick = path, Model(bundled_file("default"))
         self._head, self.info = read_head(path)
-        self.wide_crop = self.info.crop.padded(MARGIN)
+        self._wide_crop = self.info.crop.padded(MARGIN)
         self._tower = Tower(_torch_device(device))
         self._lock = threading.Lock()  # torch spreads one call over all cores itself
 
     def __call__(self, faces: np.ndarray) -> Probabilities:
-        """`faces` is uint8 [n, side, side, 3], cut by `info.crop` or by `wide_crop`."""
+        """`faces` is uint8 [n, side, side, 3], cut by `info.crop` or as `crop_for` says."""
         margin = (faces.shape[1] - SIZE) // 2
         middles = faces[:, margin : margin + SIZE, margin : margin + SIZE]
         answers = self.quick(np.stack([self.quick.info.crop.fit(face) for face in middles]))
@@ -42,6 +44,12 @@ class LargeModel:
             for task, better in self.reconsider(faces[doubtful], quick).items():
                 answers[task][doubtful] = better
         return answers
+
+    def crop_for(self, landmarks: np.ndarray, height: int, width: int) -> Crop:
+        """How to cut a face from a picture of this size: with its surroundings, if it has any."""
+        if self._wide_crop.share_inside(landmarks, height, width) >= LEAST_INSIDE:
+            return self._wide_crop
+        return self.info.crop
 
     def reconsider(self, faces: np.ndarray, quick: Probabilities) -> Probabilities:
         """Ask the large network about `faces`, for which the default model said `quick`."""

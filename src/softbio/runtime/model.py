@@ -43,7 +43,8 @@ class Cascade(Runnable, Protocol):
     """A quick model, and a slow one that reconsiders its doubtful answers."""
 
     quick: Runnable
-    wide_crop: Crop  # it also takes faces cut like this, and judges those better
+
+    def crop_for(self, landmarks: np.ndarray, height: int, width: int) -> Crop: ...
 
     def is_doubtful(self, answers: Probabilities) -> np.ndarray: ...
 
@@ -52,7 +53,11 @@ class Cascade(Runnable, Protocol):
 
 def run_in_batches(model: Runnable, faces: Sequence[np.ndarray]) -> Probabilities:
     """The answers for at least one face, in order."""
-    parts = [model(np.stack(batch)) for batch in itertools.batched(faces, BATCH)]
+    parts = [
+        model(np.stack(batch))
+        for _, alike in itertools.groupby(faces, key=np.shape)  # a cascade's come in two sizes
+        for batch in itertools.batched(alike, BATCH)
+    ]
     return {name: np.concatenate([part[name] for part in parts]) for name in parts[0]}
 
 

@@ -204,7 +204,8 @@ class Tracker:
             if track.confirmed and track.estimates.wants_opinion(view := _view(track)):
                 quick = {task: mean[None] for task, mean in track.estimates.probabilities.items()}
                 if cascade.is_doubtful(quick).any():
-                    crop = cascade.wide_crop.align(frame.image, track.sighting.landmarks)
+                    image, landmarks = frame.image, track.sighting.landmarks
+                    crop = cascade.crop_for(landmarks, *image.shape[:2]).align(image, landmarks)
                     answers = cascade.reconsider(crop[None], quick)
                     track.estimates.opinions.append((view, {t: p[0] for t, p in answers.items()}))
 
