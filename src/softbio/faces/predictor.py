@@ -70,6 +70,7 @@ class Predictor:
         self.min_face = min_face
         self._detector_path = detector and os.path.abspath(detector)
         self._model_path = self.model.path.absolute()
+        self._cascade = self.model if isinstance(self.model, Cascade) else None
 
     def __reduce__(self) -> tuple[Any, ...]:
         reopen = functools.partial(
@@ -199,8 +200,8 @@ class Predictor:
         self, picture: Picture, landmarks: np.ndarray, box: Box, score: float | None = None
     ) -> _Cutout:
         crop = self.model.info.crop
-        if isinstance(self.model, Cascade):
-            crop = self.model.crop_for(landmarks, picture.height, picture.width)
+        if self._cascade:
+            crop = self._cascade.crop_for(landmarks, picture.height, picture.width)
         return _Cutout(picture.align(crop, landmarks), box, score)
 
     def _describe(self, cutouts: Sequence[_Cutout]) -> list[Face]:
