@@ -2,7 +2,9 @@
 
 import http.server
 import io
+import itertools
 import json
+import random
 import shutil
 import socket
 import ssl
@@ -16,10 +18,15 @@ import numpy as np
 import pytest
 from PIL import Image
 
+# Systems lend the ports from 32768 up to any socket, so one of those may not stay free.
+_PORTS = itertools.count(random.SystemRandom().randrange(20000, 32000))
+
 
 def free_port():
-    with socket.create_server(("127.0.0.1", 0)) as server:
-        return server.getsockname()[1]
+    """A port that stays free until a test takes it. No port is given twice."""
+    while True:
+        with suppress(OSError), socket.create_server(("127.0.0.1", port := next(_PORTS))):
+            return port
 
 
 def wait_until(condition, seconds=60):

@@ -216,7 +216,7 @@ def test_time_runs_on_into_a_file_whose_server_starts_late(tmp_path):
 
 
 def test_a_slow_reader_skips_to_the_present_and_outlasts_a_restart():
-    camera = JpegCamera(numbered(1))
+    camera = JpegCamera(numbered(1), free_port())
     video = Video(camera.url)
     with closing(iter(video)) as frames:
         before = next(frames)
