@@ -69,7 +69,7 @@ def fit(labelled: list[Sample], held: Faces, out: Path) -> None:
     probe = probing.fit(asked_features, genders[rows], bands[rows])
     crop = default.info.crop.resized(SIZE)
     faces = np.stack([crop.fit(face) for face in held.pixels.numpy()])
-    quick = run_in_batches(default, [default.info.crop.fit(face) for face in faces])
+    quick = run_in_batches(default, [default.info.crop.fit(face) for face in held.pixels.numpy()])
     features = probing.features_of(faces, gender_in_doubt(quick))
     head = fit_head(probe, features, quick, held)
 

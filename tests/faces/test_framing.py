@@ -40,8 +40,7 @@ def test_a_careless_crop_gets_nearly_the_age_of_a_good_one(faces, careless, name
 def test_well_framed_crops_are_left_alone(faces, predictor):
     crop = predictor.model.info.crop
     fitted = [crop.fit(face) for face in faces]
-    same = np.equal(Framer(crop).recut(fitted, faces), fitted).all(axis=(1, 2, 3))
-    assert same.mean() >= 0.9
+    assert len(Framer(crop).careless(fitted, faces)) <= 0.1 * len(faces)
 
 
 def test_a_crop_is_judged_alike_alone_and_among_others(faces):

@@ -1,7 +1,6 @@
 import os
 import pickle
 import sys
-from dataclasses import replace
 
 import numpy as np
 import pytest
@@ -57,15 +56,11 @@ def asked(small_tower, monkeypatch):
 
 
 def test_only_doubtful_faces_reach_the_large_network(asked, fairface):
-    # At large's size and not cut again, so that the default model gets the same pixels both ways.
     paths = sorted((fairface / "val").iterdir())[:60]
-    images = [resize(load_image(path), 256, 256) for path in paths]
     predictor = pickle.loads(pickle.dumps(softbio.Predictor("large", crops=True)))
     predictor.model._head.maps["age"].bias[100] += 1000  # marks its answers
     both = softbio.Predictor(crops=True), predictor
-    for each in both:
-        each.model.info = replace(each.model.info, recuts=False)
-    quick, slow = ([result.faces[0] for result in each.predict_many(images)] for each in both)
+    quick, slow = ([result.faces[0] for result in each.predict_many(paths)] for each in both)
     clear = [i for i, face in enumerate(slow) if face.age < 99]
     assert 30 < len(asked) == len(paths) - len(clear) < 57
     for i in clear:
@@ -73,12 +68,17 @@ def test_only_doubtful_faces_reach_the_large_network(asked, fairface):
         assert slow[i].p_female == pytest.approx(quick[i].p_female, abs=1e-4)
 
 
-@pytest.mark.parametrize("source", ["photo", "video"])
+@pytest.mark.parametrize("source", ["photo", "loose crop", "video"])
 def test_the_large_network_sees_a_persons_clothes(asked, monkeypatch, source):
     monkeypatch.setattr(large, "SURE", 1.1)
     predictor = softbio.Predictor("large")
     if source == "photo":
         predictor.predict(view((240, BLUE)))
+    elif source == "loose crop":
+        picture = view((240, BLUE))
+        ((left, top, width, height),) = [face.box for face in softbio.Predictor().predict(picture)]
+        x, y = left + width // 2, top + height // 2
+        predictor.predict(picture[y - height : y + height, x - height : x + height], crops=True)
     else:
         tracker, walk = softbio.Tracker(predictor), path((0, 60), (2, 300))
         for number, picture in enumerate(film(2, lambda t: view((walk(t), BLUE)))):
@@ -97,8 +97,7 @@ def test_a_face_that_fills_its_photo_gets_no_made_up_surroundings(asked, monkeyp
 def test_in_a_photo_a_clear_face_gets_the_defaults_answer(asked, monkeypatch):
     monkeypatch.setattr(large.LargeModel, "is_doubtful", lambda *_: np.array([False]))
     (quick,), (slow,) = (softbio.Predictor(name).predict(PORTRAIT) for name in ("default", "large"))
-    assert slow.age == pytest.approx(quick.age, abs=1.5)
-    assert slow.p_female == pytest.approx(quick.p_female, abs=0.02)
+    assert (slow.age, slow.p_female) == (quick.age, quick.p_female)
 
 
 def test_with_vnni_the_tower_runs_in_int8_and_sees_the_same(asked, monkeypatch):

@@ -43,7 +43,10 @@ class CheckSet:
             try:
                 if framer:
                     image = load_image(sample.path)
-                    return sample, framer.recut([info.crop.fit(image)], [compact(image)])[0]
+                    face, whole = info.crop.fit(image), compact(image)
+                    if careless := framer.careless([face], [whole]):
+                        face = info.crop.align(whole, careless[0])
+                    return sample, face
                 return sample, cropper(sample.path)
             except SoftbioError:
                 return sample, None

@@ -1,4 +1,4 @@
-"""Cut a crop again if its face is tilted, off centre, or too small or large in it.
+"""Find the face in a crop where it is tilted, off centre, or too small or large.
 
 The framer, a very small network, gives four numbers for a crop. They say how the face differs from
 FairFace's framing: the log of its size, its angle, and its shift across and down, in half widths.
@@ -24,25 +24,31 @@ class Framer:
     """For a model whose square `crop` has FairFace's framing. Thread-safe."""
 
     def __init__(self, crop: Crop) -> None:
-        self._crop = crop
         self._template = (2 * np.array(crop.landmarks) - 1) @ (1, 1j)
         self._session = open_session(BUNDLED_FOLDER / "framer.onnx")
 
-    def recut(self, fitted: Sequence[np.ndarray], wholes: Sequence[np.ndarray]) -> list[np.ndarray]:
-        """The model's inputs. `fitted` are the middles of the `wholes`, as `Crop.fit` gives them."""
+    def careless(
+        self, fitted: Sequence[np.ndarray], wholes: Sequence[np.ndarray]
+    ) -> dict[int, np.ndarray]:
+        """By index, the crops to cut again, and where the landmarks lie in their `wholes`.
+
+        `fitted` are the middles of the `wholes`, as `Crop.fit` gives them.
+        """
         small = np.stack([resize(face, SIDE, SIDE) for face in fitted])
         framings, errors = self._session.run(None, {INPUT: small})
         careless = (np.abs(framings) > _TOLERATED + _DOUBT * errors).any(axis=1)
-        faces = list(fitted)
-        for index in np.flatnonzero(careless).tolist():
-            faces[index] = self._cut(wholes[index], *framings[index].tolist())
-        return faces
+        return {
+            index: self._landmarks(wholes[index], *framings[index].tolist())
+            for index in np.flatnonzero(careless).tolist()
+        }
 
-    def _cut(self, whole: np.ndarray, log_size: float, angle: float, *shift: float) -> np.ndarray:
+    def _landmarks(
+        self, whole: np.ndarray, log_size: float, angle: float, *shift: float
+    ) -> np.ndarray:
         height, width = whole.shape[:2]
         points = np.exp(complex(log_size, angle)) * self._template + complex(*shift)
         points = (complex(width, height) + points * min(width, height)) / 2
-        return self._crop.align(whole, np.column_stack([points.real, points.imag]))
+        return np.column_stack([points.real, points.imag])
 
 
 def compact(whole: np.ndarray) -> np.ndarray:

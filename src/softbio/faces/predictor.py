@@ -27,6 +27,7 @@ class _Cutout(NamedTuple):
     pixels: np.ndarray
     box: Box
     score: float | None = None
+    view: np.ndarray | None = None  # what a cascade's slow model would see
     whole: np.ndarray | None = None  # of a crop that may need to be cut again
 
 
@@ -71,6 +72,7 @@ class Predictor:
         self._detector_path = detector and os.path.abspath(detector)
         self._model_path = self.model.path.absolute()
         self._cascade = self.model if isinstance(self.model, Cascade) else None
+        self._quick = self._cascade.quick if self._cascade else self.model
 
     def __reduce__(self) -> tuple[Any, ...]:
         reopen = functools.partial(
@@ -96,7 +98,7 @@ class Predictor:
 
     @functools.cached_property
     def _framer(self) -> Framer:
-        return Framer(self.model.info.crop)
+        return Framer(self._quick.info.crop)
 
     def predict(
         self,
@@ -176,7 +178,9 @@ class Predictor:
         if self.crops if crops is None else crops:
             info, pixels = self.model.info, picture.pixels()
             whole = compact(pixels) if info.recuts else None
-            return [_Cutout(info.crop.fit(pixels), (0, 0, width, height), whole=whole)]
+            view = info.crop.fit(pixels) if self._cascade else None
+            face = self._quick.info.crop.fit(pixels)
+            return [_Cutout(face, (0, 0, width, height), view=view, whole=whole)]
         detections = self.detector(picture)
         boxes, scores = pixel_boxes(detections.boxes), detections.scores.tolist()
         indices = (
@@ -199,17 +203,30 @@ class Predictor:
     def _align(
         self, picture: Picture, landmarks: np.ndarray, box: Box, score: float | None = None
     ) -> _Cutout:
-        crop = self.model.info.crop
+        face, view = picture.align(self._quick.info.crop, landmarks), None
         if self._cascade:
             crop = self._cascade.crop_for(landmarks, picture.height, picture.width)
-        return _Cutout(picture.align(crop, landmarks), box, score)
+            view = picture.align(crop, landmarks)
+        return _Cutout(face, box, score, view)
+
+    def _recut(self, cutouts: Sequence[_Cutout]) -> list[_Cutout]:
+        """A careless crop is cut again, as a face in a photo is."""
+        faces, boxes, _, _, wholes = zip(*cutouts, strict=True)
+        recut = list(cutouts)
+        for index, landmarks in self._framer.careless(faces, wholes).items():
+            recut[index] = self._align(Picture(wholes[index]), landmarks, boxes[index])
+        return recut
 
     def _describe(self, cutouts: Sequence[_Cutout]) -> list[Face]:
         if not cutouts:
             return []
-        pixels, boxes, scores, wholes = zip(*cutouts, strict=True)
-        faces = list(pixels) if wholes[0] is None else self._framer.recut(pixels, wholes)
-        return describe(self.model.info, self.classify(faces), boxes, scores=scores)
+        if cutouts[0].whole is not None:
+            cutouts = self._recut(cutouts)
+        faces, boxes, scores, views, _ = zip(*cutouts, strict=True)
+        answers = run_in_batches(self._quick, faces)
+        if self._cascade:
+            answers = self._cascade.reconsider(np.stack(views), answers)
+        return describe(self.model.info, answers, boxes, scores=scores)
 
     def _predict_chunk(
         self,

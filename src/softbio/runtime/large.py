@@ -3,6 +3,7 @@
 The larger network is a public one, downloaded on first use. What softbio trained is in the wheel.
 """
 
+import itertools
 import threading
 from pathlib import Path
 
@@ -14,7 +15,7 @@ from softbio.core.tasks import AGE_BANDS, YEARS, band_probabilities
 from softbio.media.geometry import Crop
 from softbio.runtime.devices import check_device
 from softbio.runtime.large_network import SIZE, Tower, read_head
-from softbio.runtime.model import Model, Probabilities
+from softbio.runtime.model import BATCH, Model, Probabilities
 from softbio.runtime.names import bundled_file
 
 # The default model's answer stands if it is this sure of the gender and of the age band, and the face
@@ -30,20 +31,14 @@ class LargeModel:
     def __init__(self, path: Path, device: str = "auto") -> None:
         self.path, self.quick = path, Model(bundled_file("default"))
         self._head, self.info = read_head(path)
-        self._wide_crop = self.info.crop.padded(MARGIN)
+        self._wide_crop = self.info.crop.padded(MARGIN).resized(SIZE)
         self._tower = Tower(_torch_device(device))
         self._lock = threading.Lock()  # torch spreads one call over all cores itself
 
     def __call__(self, faces: np.ndarray) -> Probabilities:
-        """`faces` is uint8 [n, side, side, 3], cut by `info.crop` or as `crop_for` says."""
-        margin = (faces.shape[1] - SIZE) // 2
-        middles = faces[:, margin : margin + SIZE, margin : margin + SIZE]
-        answers = self.quick(np.stack([self.quick.info.crop.fit(face) for face in middles]))
-        if (doubtful := self.is_doubtful(answers)).any():
-            quick = {task: batch[doubtful] for task, batch in answers.items()}
-            for task, better in self.reconsider(faces[doubtful], quick).items():
-                answers[task][doubtful] = better
-        return answers
+        """`faces` is uint8 [n, SIZE, SIZE, 3], cut by `info.crop`."""
+        small = np.stack([self.quick.info.crop.fit(face) for face in faces])
+        return self.reconsider(faces, self.quick(small))
 
     def crop_for(self, landmarks: np.ndarray, height: int, width: int) -> Crop:
         """How to cut a face from a picture of this size: with its surroundings, if it has any."""
@@ -51,12 +46,19 @@ class LargeModel:
             return self._wide_crop
         return self.info.crop
 
-    def reconsider(self, faces: np.ndarray, quick: Probabilities) -> Probabilities:
-        """Ask the large network about `faces`, for which the default model said `quick`."""
-        fitted = np.stack([self.info.crop.fit(face) for face in faces])
-        with self._lock:
-            logits = self._head(self._tower(fitted, gender_in_doubt(quick)), quick)
-        return {task: batch.softmax(dim=1).numpy() for task, batch in logits.items()}
+    def reconsider(self, views: np.ndarray, quick: Probabilities) -> Probabilities:
+        """The default model's `quick` answers, with the large network's for the doubtful ones.
+
+        `views` are the same faces, cut by `info.crop` or as `crop_for` says.
+        """
+        answers = {task: batch.copy() for task, batch in quick.items()}
+        for rows in map(list, itertools.batched(np.flatnonzero(self.is_doubtful(quick)), BATCH)):
+            doubts = {task: batch[rows] for task, batch in quick.items()}
+            with self._lock:
+                logits = self._head(self._tower(views[rows], gender_in_doubt(doubts)), doubts)
+            for task, batch in logits.items():
+                answers[task][rows] = batch.softmax(dim=1).numpy()
+        return answers
 
     @staticmethod
     def is_doubtful(answers: Probabilities) -> np.ndarray:

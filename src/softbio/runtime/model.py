@@ -48,16 +48,12 @@ class Cascade(Runnable, Protocol):
 
     def is_doubtful(self, answers: Probabilities) -> np.ndarray: ...
 
-    def reconsider(self, faces: np.ndarray, quick: Probabilities) -> Probabilities: ...
+    def reconsider(self, views: np.ndarray, quick: Probabilities) -> Probabilities: ...
 
 
 def run_in_batches(model: Runnable, faces: Sequence[np.ndarray]) -> Probabilities:
     """The answers for at least one face, in order."""
-    parts = [
-        model(np.stack(batch))
-        for _, alike in itertools.groupby(faces, key=np.shape)  # a cascade's come in two sizes
-        for batch in itertools.batched(alike, BATCH)
-    ]
+    parts = [model(np.stack(batch)) for batch in itertools.batched(faces, BATCH)]
     return {name: np.concatenate([part[name] for part in parts]) for name in parts[0]}
 
 
