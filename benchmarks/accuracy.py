@@ -72,11 +72,14 @@ def hardships(samples: list[Sample]) -> None:
         )
 
 
-def loose_crops(samples: list[Sample]) -> None:
-    """With the framer and without."""
-    predictor = softbio.Predictor(crops=True)
+def loose_crops(celeba: Path, model: str, framer: tuple[bool, ...] = (True,)) -> None:
+    """`framer` says whether to score with it, without it, or both."""
+    print(f"celeba, {DRAWN} drawn from its test partition, {model}")
+    tests = [sample for sample in read_dataset(celeba).samples if sample.split == "test"]
+    samples = random.Random(0).sample(tests, DRAWN)
+    predictor = softbio.Predictor(model, crops=True)
     female = np.array([sample.gender == "female" for sample in samples])
-    for recuts in (True, False):
+    for recuts in framer:
         predictor.model.info = replace(predictor.model.info, recuts=recuts)
         results = predictor.predict_many(sample.path for sample in samples)
         right = np.array([result.faces[0].p_female >= 0.5 for result in results]) == female
@@ -163,13 +166,12 @@ def main() -> None:
             print(f"{name}, {len(faces)}")
             by_group(score(faces, ["large", "default"]))
     if "hardships" in args.only:
-        print(f"celeba, {DRAWN} drawn from its test partition")
-        celeba = [s for s in read_dataset(args.data / "celeba").samples if s.split == "test"]
-        loose_crops(random.Random(0).sample(celeba, DRAWN))
+        loose_crops(args.data / "celeba", "default", (True, False))
     if "lfw" in args.only:
         lfw(args.data / "lfw", "default", 2000)
         lfw(args.data / "lfw", "tiny", 2000)
     if "large" in args.only:
+        loose_crops(args.data / "celeba", "large")
         lfw(args.data / "lfw", "large", 1000)
         lfw(args.data / "lfw", "default", 1000)
 
