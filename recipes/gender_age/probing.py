@@ -25,7 +25,7 @@ from softbio.runtime.large_network import MERGED_PER_LAYER, REVISION, SIZE, TOWE
 from softbio.runtime.model import BATCH, Model, Probabilities, run_in_batches
 from softbio.training.teachers import prompts
 
-FACES = 8000  # each takes most of a second on a CPU
+FACES = 13_000  # each takes most of a second on a CPU
 RARITY = 0.35  # a band is drawn in proportion to its size to the power of 1 less this
 DOUBT = 20  # a face whose gender is a toss-up is drawn 1 + DOUBT / 2 times as often as a clear one
 RIDGES = {"gender": 16, "age": 8}  # on the learned directions; chosen on the calibration faces
