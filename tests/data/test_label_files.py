@@ -96,6 +96,7 @@ def test_missing_images_are_kept_apart(read):
 def test_ranges_round_trip(low, width, form):
     assert parse_age(form.format(low, low + width)) == (low, low + width)
     assert parse_age(f"{low}.7") == (low, low)
+    assert parse_age(f"{low:.18e}") == parse_age(f"{low:.2E}".replace(".", ",")) == (low, low)
     assert parse_age(f"{low}+") == (low, 100)
 
 

@@ -25,6 +25,7 @@ _SPLITS = {
     **dict.fromkeys(("test", "testing"), "test"),
 }
 _EXACT = re.compile(r"(\d+)([.,]\d+)?")
+_SCIENTIFIC = re.compile(r"\d([.,]\d+)?e[-+]\d\d")  # as NumPy's savetxt writes every number
 _RANGE = re.compile(r"(\d+) ?(?:[-–—_]|to) ?(\d+)|[(\[](\d+), ?(\d+)[)\]]")
 _OPEN = re.compile(r"(\d+) ?\+|(?:more than|over|>=?) ?(\d+)")
 _WHOLE_NUMBER = re.compile(r"0*(\d+)([.,]00?)?")
@@ -57,6 +58,8 @@ def parse_age(text: str) -> AgeRange | None:
         return None
     if match := _EXACT.fullmatch(value):
         low = high = int(match[1])  # an age is the years completed
+    elif _SCIENTIFIC.fullmatch(value):
+        low = high = int(float(value.replace(",", ".")))
     elif match := _RANGE.fullmatch(value):
         low, high = (int(end) for end in match.groups() if end)
     elif match := _OPEN.fullmatch(value):
