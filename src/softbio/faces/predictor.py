@@ -18,7 +18,7 @@ from softbio.faces.landmarks import Boxes, checked_corners, landmarks_in_boxes
 from softbio.faces.results import Box, Face, Result, describe, pixel_boxes
 from softbio.media.images import ImageSource, load_image
 from softbio.media.picture import Picture
-from softbio.runtime.model import BATCH, Cascade, Probabilities, load_model, run_in_batches
+from softbio.runtime.model import BATCH, Probabilities, load_model, run_in_batches, stages
 
 
 class _Cutout(NamedTuple):
@@ -71,8 +71,7 @@ class Predictor:
         self.min_face = min_face
         self._detector_path = detector and os.path.abspath(detector)
         self._model_path = self.model.path.absolute()
-        self._cascade = self.model if isinstance(self.model, Cascade) else None
-        self._quick = self._cascade.quick if self._cascade else self.model
+        self._quick, self._cascade = stages(self.model)
 
     def __reduce__(self) -> tuple[Any, ...]:
         reopen = functools.partial(
@@ -225,7 +224,7 @@ class Predictor:
         faces, boxes, scores, views, _ = zip(*cutouts, strict=True)
         answers = run_in_batches(self._quick, faces)
         if self._cascade:
-            answers = self._cascade.reconsider(np.stack(views), answers)
+            answers = self._cascade.reconsider(views, answers)
         return describe(self.model.info, answers, boxes, scores=scores)
 
     def _predict_chunk(

@@ -5,6 +5,7 @@ The larger network is a public one, downloaded on first use. What softbio traine
 
 import itertools
 import threading
+from collections.abc import Sequence
 from pathlib import Path
 
 import numpy as np
@@ -38,7 +39,7 @@ class LargeModel:
     def __call__(self, faces: np.ndarray) -> Probabilities:
         """`faces` is uint8 [n, SIZE, SIZE, 3], cut by `info.crop`."""
         small = np.stack([self.quick.info.crop.fit(face) for face in faces])
-        return self.reconsider(faces, self.quick(small))
+        return self.reconsider(list(faces), self.quick(small))
 
     def crop_for(self, landmarks: np.ndarray, height: int, width: int) -> Crop:
         """How to cut a face from a picture of this size: with its surroundings, if it has any."""
@@ -46,16 +47,18 @@ class LargeModel:
             return self._wide_crop
         return self.info.crop
 
-    def reconsider(self, views: np.ndarray, quick: Probabilities) -> Probabilities:
+    def reconsider(self, views: Sequence[np.ndarray], quick: Probabilities) -> Probabilities:
         """The default model's `quick` answers, with the large network's for the doubtful ones.
 
         `views` are the same faces, cut by `info.crop` or as `crop_for` says.
         """
         answers = {task: batch.copy() for task, batch in quick.items()}
-        for rows in map(list, itertools.batched(np.flatnonzero(self.is_doubtful(quick)), BATCH)):
+        doubtful = np.flatnonzero(self.is_doubtful(quick)).tolist()
+        for rows in map(list, itertools.batched(doubtful, BATCH)):
             doubts = {task: batch[rows] for task, batch in quick.items()}
+            faces = np.stack([views[row] for row in rows])
             with self._lock:
-                logits = self._head(self._tower(views[rows], gender_in_doubt(doubts)), doubts)
+                logits = self._head(self._tower(faces, gender_in_doubt(doubts)), doubts)
             for task, batch in logits.items():
                 answers[task][rows] = batch.softmax(dim=1).numpy()
         return answers

@@ -48,7 +48,12 @@ class Cascade(Runnable, Protocol):
 
     def is_doubtful(self, answers: Probabilities) -> np.ndarray: ...
 
-    def reconsider(self, views: np.ndarray, quick: Probabilities) -> Probabilities: ...
+    def reconsider(self, views: Sequence[np.ndarray], quick: Probabilities) -> Probabilities: ...
+
+
+def stages(model: Runnable) -> tuple[Runnable, Cascade | None]:
+    """The model that sees every face, and the cascade that reconsiders its answers, if any."""
+    return (model.quick, model) if isinstance(model, Cascade) else (model, None)
 
 
 def run_in_batches(model: Runnable, faces: Sequence[np.ndarray]) -> Probabilities:

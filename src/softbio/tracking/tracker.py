@@ -10,7 +10,7 @@ from softbio.faces.predictor import PredictorLike, as_predictor, to_rgb
 from softbio.faces.results import Box, Face, describe, pixel_boxes
 from softbio.media.frames import Frame, Size
 from softbio.media.images import ImageSource
-from softbio.runtime.model import Cascade, run_in_batches
+from softbio.runtime.model import Cascade, run_in_batches, stages
 from softbio.tracking.association import RECENT_SECONDS, Associator
 from softbio.tracking.clothes import clothing_colours
 from softbio.tracking.cues import estimate_evidence
@@ -46,8 +46,7 @@ class Tracker:
         self._detector = self._predictor.detector
         model = self._predictor.model
         self.info = model.info
-        self._cascade = model if isinstance(model, Cascade) else None
-        self._model = self._cascade.quick if self._cascade else model
+        self._model, self._cascade = stages(model)
         self.min_interval = 0.0  # the least seconds between searches
         self._associator = Associator()
         self._scene: Scene | None = None
@@ -206,7 +205,7 @@ class Tracker:
                 if cascade.is_doubtful(quick).any():
                     image, landmarks = frame.image, track.sighting.landmarks
                     crop = cascade.crop_for(landmarks, *image.shape[:2]).align(image, landmarks)
-                    answers = cascade.reconsider(crop[None], quick)
+                    answers = cascade.reconsider([crop], quick)
                     track.estimates.opinions.append((view, {t: p[0] for t, p in answers.items()}))
 
     def _describe(self) -> list[tuple[Track, Face]]:
