@@ -1,7 +1,7 @@
 import contextlib
 import resource
 import sqlite3
-from concurrent.futures import ThreadPoolExecutor
+from concurrent.futures import ThreadPoolExecutor, wait
 from datetime import date
 from pathlib import Path
 
@@ -88,6 +88,20 @@ def test_boxes_that_start_and_write_at_once_lose_nothing(connect, database_name)
     with ThreadPoolExecutor(4) as pool:
         list(pool.map(write, boxes))
     assert faces(boxes["a"], "day") == [40]
+
+
+def test_a_new_file_is_waited_for_while_another_box_sets_it_up(connect, tmp_path):
+    database = connect("totals.db")
+    with (
+        contextlib.closing(sqlite3.connect(tmp_path / "totals.db")) as other,
+        ThreadPoolExecutor(1) as pool,
+    ):
+        other.execute("BEGIN IMMEDIATE")
+        adding = pool.submit(database.add, ones("a", [NOON]))
+        wait([adding], timeout=0.5)
+        other.commit()
+        adding.result()
+    assert faces(database, "day") == [1]
 
 
 def test_minutes_outlast_an_absent_database_and_a_restart(connect, postgres, crowd, tmp_path):

@@ -2,6 +2,7 @@
 
 import contextlib
 import itertools
+import sqlite3
 import time
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
@@ -20,6 +21,7 @@ from softbio.server.store.schema import FIELDS
 
 _WRITE_LOCK = int.from_bytes(b"softbio")  # PostgreSQL names its locks by number
 _QUARTER_HOUR = 900  # every zone's offset is a multiple of it
+_SQLITE_WAIT_SECONDS = 30  # for another connection's lock
 # Without these, a pulled cable would leave a connection waiting for a quarter of an hour.
 _POSTGRES_TIMEOUTS = {"connect_timeout": 5, "keepalives_idle": 10, "tcp_user_timeout": 15_000}
 
@@ -61,14 +63,31 @@ def open_engine(url: sa.URL) -> sa.Engine:
     if url.get_backend_name() != "sqlite":
         with needs_extra("postgres"):
             return sa.create_engine(url, pool_pre_ping=True, connect_args=_POSTGRES_TIMEOUTS)
-    engine = sa.create_engine(url, connect_args={"timeout": 30})
+    engine = sa.create_engine(url, connect_args={"timeout": _SQLITE_WAIT_SECONDS})
 
     @sa.event.listens_for(engine, "connect")
-    def configure(connection: Any, _: Any) -> None:
-        connection.execute("PRAGMA journal_mode = WAL")  # readers and the writer do not wait
+    def configure(connection: sqlite3.Connection, _: Any) -> None:
+        _use_write_ahead_log(connection)
         connection.execute("PRAGMA synchronous = FULL")
 
     return engine
+
+
+def _use_write_ahead_log(connection: sqlite3.Connection) -> None:
+    """Let readers and the writer work at once.
+
+    SQLite does not wait for a lock to make this change, so of two connections to a new file, one
+    has to try again.
+    """
+    deadline = time.monotonic() + _SQLITE_WAIT_SECONDS
+    while True:
+        try:
+            connection.execute("PRAGMA journal_mode = WAL")
+            return
+        except sqlite3.OperationalError as error:
+            if error.sqlite_errorcode != sqlite3.SQLITE_BUSY or time.monotonic() > deadline:
+                raise
+        time.sleep(0.01)
 
 
 class Database:
