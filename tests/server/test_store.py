@@ -104,6 +104,23 @@ def test_a_new_file_is_waited_for_while_another_box_sets_it_up(connect, tmp_path
     assert faces(database, "day") == [1]
 
 
+def test_a_first_minute_is_saved_while_another_thread_makes_the_outbox(crowd, tmp_path):
+    outbox, counted = Outbox(tmp_path / "waiting.db"), []
+
+    def count_first(connection, cursor, statement, *_):
+        if "CREATE TABLE" in statement and not counted:
+            counted.append(True)
+            outbox.waiting()
+
+    sa.event.listen(sa.Engine, "before_cursor_execute", count_first)
+    try:
+        outbox.put("door", NOON, crowd(1))
+    finally:
+        sa.event.remove(sa.Engine, "before_cursor_execute", count_first)
+    assert counted
+    assert (outbox.disk_problem, outbox.unsaved, outbox.waiting()) == (None, [], 1)
+
+
 def test_minutes_outlast_an_absent_database_and_a_restart(connect, postgres, crowd, tmp_path):
     database, outbox = connect(postgres.new_database()), Outbox(tmp_path / "waiting.db")
     outbox.put("door", NOON, crowd(1))

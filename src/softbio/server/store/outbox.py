@@ -14,10 +14,9 @@ from softbio.counting.totals import Totals
 from softbio.server.store.database import Database, Minute, open_engine
 
 _BATCH = 500  # minutes in a transaction; other boxes wait for it
-_metadata = sa.MetaData()
 _waiting = sa.Table(
     "waiting",
-    _metadata,
+    sa.MetaData(),
     sa.Column("id", sa.Integer, primary_key=True),
     sa.Column("minute", sa.JSON, nullable=False),
     sqlite_autoincrement=True,
@@ -102,5 +101,6 @@ class Outbox:
     @contextlib.contextmanager
     def _transaction(self) -> Iterator[sa.Connection]:
         with self._engine.begin() as connection:
-            _metadata.create_all(connection)  # here, since the disk may have been full at the start
+            # Made here, since the disk may have been full at the start.
+            connection.execute(sa.schema.CreateTable(_waiting, if_not_exists=True))
             yield connection
