@@ -111,7 +111,7 @@ def test_quantising_leaves_the_hosts_logging():
         "import logging, numpy; from softbio.deploy.int8 import quantise;"
         "from softbio.runtime.model import Model; model = Model('tiny'); crop = model.info.crop;"
         "logging.disable(5); faces = numpy.zeros((1, crop.height, crop.width, 3), 'uint8');"
-        "quantise(model.path.read_bytes(), iter([{'image': faces}]));"
+        "quantise(model.path.read_bytes(), [{'image': faces}]);"
         "print(logging.root.handlers, logging.root.filters, logging.root.manager.disable)"
     )
     done = subprocess.run([sys.executable, "-c", code], capture_output=True, text=True)

@@ -25,7 +25,7 @@ def to_onnx(model: Model, target: Path, faces: np.ndarray | None) -> None:
         from softbio.deploy.int8 import quantise
         from softbio.training.networks.model_file import serialise
 
-    feeds = ({INPUT: np.stack(batch)} for batch in itertools.batched(faces, BATCH))
+    feeds = [{INPUT: np.stack(batch)} for batch in itertools.batched(faces, BATCH)]
     graph = quantise(model.path.read_bytes(), feeds)
     training = {key: value for key, value in model.info.training.items() if key != "architecture"}
     target.write_bytes(serialise(graph, replace(model.info, training=training | {"int8": True})))

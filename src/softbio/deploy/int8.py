@@ -1,32 +1,32 @@
 """Turn the convolutions of an ONNX graph into 8-bit ones."""
 
 import tempfile
-from collections.abc import Iterator
+from collections.abc import Sequence
 from pathlib import Path
 
-import numpy as np
 import onnx
 import onnxruntime
 from onnx import numpy_helper
 from onnxruntime import quantization
 
+from softbio.deploy.bias_correction import Feed, correct_biases
 from softbio.deploy.quiet import root_logger_guarded
 
-Feed = dict[str, np.ndarray]
+_BIAS_FEEDS = 8  # a mean needs fewer images than a range does
 
 
 class _Reader(quantization.CalibrationDataReader):
-    def __init__(self, feeds: Iterator[Feed]) -> None:
-        self._feeds = feeds
+    def __init__(self, feeds: Sequence[Feed]) -> None:
+        self._feeds = iter(feeds)
 
     def get_next(self) -> Feed | None:
         return next(self._feeds, None)
 
 
-def quantise(graph: bytes, feeds: Iterator[Feed], reduce_range: bool = True) -> onnx.ModelProto:
+def quantise(graph: bytes, feeds: Sequence[Feed]) -> onnx.ModelProto:
     """`feeds` are real inputs, which set each layer's range.
 
-    `reduce_range` gives weights 7 bits. With 8, an x86 processor that lacks the VNNI instructions
+    Weights get 7 bits. With 8, an x86 processor that lacks the VNNI instructions
     saturates its 16-bit sums, and the same file gives worse answers there than elsewhere.
     """
     with tempfile.TemporaryDirectory() as scratch:
@@ -41,12 +41,13 @@ def quantise(graph: bytes, feeds: Iterator[Feed], reduce_range: bool = True) -> 
                 target,
                 _Reader(feeds),
                 per_channel=True,
-                reduce_range=reduce_range,
+                reduce_range=True,
                 op_types_to_quantize=["Conv", "Relu", "Add", "Resize"],
                 activation_type=quantization.QuantType.QUInt8,
                 extra_options={"CalibMovingAverage": True, "CalibMovingAverageConstant": 0.1},
             )
         model = onnx.load(target)
+        correct_biases(model, onnx.load(folded), feeds[:_BIAS_FEEDS])
     _widen_colours(model.graph)
     return model
 
