@@ -18,7 +18,7 @@ from softbio.media.images import load_image
 from softbio.runtime.model import Model
 from softbio.runtime.sidecar import export_files, exported_from
 
-NEEDS = {"onnx": "onnx", "openvino": "nncf", "litert": "litert_torch"}
+NEEDS = {"onnx": "onnx", "openvino": "openvino", "litert": "litert_torch"}
 
 
 def needs(format):
@@ -59,6 +59,13 @@ def test_predict_runs_every_export(cli, classifier, shapes, tmp_path, format, qu
     weights.write_bytes(data)
     with pytest.raises(softbio.SoftbioError, match=f"{weights.name} is damaged"):
         softbio.Predictor(exported)
+
+
+@pytest.mark.parametrize("format", ["onnx", "openvino"])
+def test_the_default_model_keeps_its_ages_in_int8(fairface, tmp_path, format):
+    needs(format)
+    exported = softbio.export("default", format, int8=True, data=fairface, crops=True, out=tmp_path)
+    assert exported.checks["age"].disagreement < 0.03
 
 
 def test_an_export_needs_its_own_sidecar(classifier, run, tmp_path):

@@ -7,14 +7,17 @@ import sys
 from collections.abc import Callable
 from dataclasses import replace
 from pathlib import Path
-from typing import NamedTuple
+from typing import TYPE_CHECKING, NamedTuple
 
 import numpy as np
 
 from softbio.core.errors import needs_extra
-from softbio.deploy.quiet import errors_only, root_logger_guarded
+from softbio.deploy.quiet import root_logger_guarded
 from softbio.runtime.backends import import_openvino
 from softbio.runtime.model import BATCH, INPUT, Model
+
+if TYPE_CHECKING:
+    import onnx
 
 
 def to_onnx(model: Model, target: Path, faces: np.ndarray | None) -> None:
@@ -22,33 +25,28 @@ def to_onnx(model: Model, target: Path, faces: np.ndarray | None) -> None:
         shutil.copyfile(model.path, target)
         return
     with needs_extra("train"):
-        from softbio.deploy.int8 import quantise
         from softbio.training.networks.model_file import serialise
 
-    feeds = [{INPUT: np.stack(batch)} for batch in itertools.batched(faces, BATCH)]
-    graph = quantise(model.path.read_bytes(), feeds)
+        graph = _int8_graph(model, faces)
     training = {key: value for key, value in model.info.training.items() if key != "architecture"}
     target.write_bytes(serialise(graph, replace(model.info, training=training | {"int8": True})))
 
 
 def to_openvino(model: Model, target: Path, faces: np.ndarray | None) -> None:
     openvino = import_openvino()
-    converted = openvino.Core().read_model(model.path.read_bytes())
-    if faces is not None:
+    if faces is None:
+        graph = model.path.read_bytes()
+    else:
         with needs_extra("openvino"):
-            import nncf
+            graph = _int8_graph(model, faces).SerializeToString()
+    openvino.save_model(openvino.Core().read_model(graph), target, compress_to_fp16=True)
 
-        # Weights of 7 bits in every layer, for the reason that `int8.quantise` gives.
-        seven_bits = nncf.AdvancedQuantizationParameters(overflow_fix=nncf.OverflowFix.ENABLE)
-        with errors_only("nncf"):
-            converted = nncf.quantize(
-                converted,
-                nncf.Dataset([face[None] for face in faces]),
-                preset=nncf.QuantizationPreset.MIXED,
-                subset_size=len(faces),
-                advanced_parameters=seven_bits,
-            )
-    openvino.save_model(converted, target, compress_to_fp16=True)
+
+def _int8_graph(model: Model, faces: np.ndarray) -> onnx.ModelProto:
+    from softbio.deploy.int8 import quantise
+
+    feeds = [{INPUT: np.stack(batch)} for batch in itertools.batched(faces, BATCH)]
+    return quantise(model.path.read_bytes(), feeds)
 
 
 def to_litert(model: Model, target: Path, faces: np.ndarray | None) -> None:

@@ -17,7 +17,7 @@ from softbio.runtime.model import Model
 from softbio.runtime.names import BUNDLED_FOLDER
 from softbio.runtime.sidecar import read_sidecar, sidecar_of, sidecar_text
 
-RANGE_FACES = 300  # how many faces set int8's ranges; it is also NNCF's default
+RANGE_FACES = 300  # how many faces set int8's ranges
 
 
 @dataclass(frozen=True)

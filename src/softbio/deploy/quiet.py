@@ -20,14 +20,3 @@ def root_logger_guarded() -> Iterator[None]:
     finally:
         logging.root.removeFilter(_is_error)
         logging.root.removeHandler(placeholder)
-
-
-@contextlib.contextmanager
-def errors_only(name: str) -> Iterator[None]:
-    logger = logging.getLogger(name)
-    level = logger.level
-    logger.setLevel(logging.ERROR)
-    try:
-        yield
-    finally:
-        logger.setLevel(level)

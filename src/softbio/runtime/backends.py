@@ -16,7 +16,7 @@ Network = Callable[[np.ndarray], Sequence[np.ndarray]]
 
 
 def import_openvino() -> Any:
-    """OpenVINO and NNCF report usage on import, unless their telemetry package cannot be found."""
+    """OpenVINO reports usage on import, unless its telemetry package cannot be found."""
     sys.modules["openvino_telemetry"] = None  # type: ignore[assignment]
     with needs_extra("openvino"):
         import openvino
