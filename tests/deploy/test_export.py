@@ -12,6 +12,7 @@ from PIL import Image
 
 import softbio
 from softbio.data.reading import read_dataset
+from softbio.data.samples import Dataset, Sample
 from softbio.deploy import export as exporting
 from softbio.deploy.checking import Check
 from softbio.media.images import load_image
@@ -64,8 +65,9 @@ def test_predict_runs_every_export(cli, classifier, shapes, tmp_path, format, qu
 @pytest.mark.parametrize("format", ["onnx", "openvino"])
 def test_the_default_model_keeps_its_ages_in_int8(fairface, tmp_path, format):
     needs(format)
-    exported = softbio.export("default", format, int8=True, data=fairface, crops=True, out=tmp_path)
-    assert exported.checks["age"].disagreement < 0.03
+    faces = Dataset("faces", [Sample(s.path) for s in read_dataset(fairface).samples[:1300]])
+    exported = softbio.export("default", format, int8=True, data=faces, crops=True, out=tmp_path)
+    assert exported.checks["age"].disagreement < 0.015
 
 
 def test_an_export_needs_its_own_sidecar(classifier, run, tmp_path):

@@ -8,10 +8,9 @@ from collections.abc import Sequence
 
 import numpy as np
 import onnx
-import onnxruntime
 from onnx import helper, numpy_helper
 
-Feed = dict[str, np.ndarray]
+from softbio.deploy.probing import Feed, probe
 
 
 def correct_biases(
@@ -32,7 +31,8 @@ def correct_biases(
         exact = numpy_helper.to_array(floats[sources[name][0].removesuffix("_quantized")])
         return weights * scale.reshape(-1, 1, 1, 1) - exact
 
-    layers = [node for node in model.graph.node if node.op_type == "Conv" and len(node.input) == 3]
+    convolutions = [node for node in model.graph.node if node.op_type == "Conv"]
+    layers = [node for node in convolutions if len(node.input) == 3 and node.input[2] in sources]
     errors = [rounding_error(layer.input[1]) for layer in layers]
     for layer, shift in zip(layers, _mean_outputs(model, layers, errors, feeds), strict=True):
         bias, scale = integers_and_scale(layer.input[2])
@@ -48,18 +48,16 @@ def _mean_outputs(
     feeds: Sequence[Feed],
 ) -> list[np.ndarray]:
     """What each layer would give in each channel, on average, with these weights and no bias."""
-    probe = onnx.ModelProto()
-    probe.CopyFrom(model)
-    del probe.graph.output[:]
+    extended = onnx.ModelProto()
+    extended.CopyFrom(model)
+    means: dict[str, list[np.ndarray]] = {}
     for number, (layer, values) in enumerate(zip(layers, weights, strict=True)):
-        kernel, output, mean = (f"probe_{number}_{part}" for part in ("kernel", "output", "mean"))
+        kernel, output = f"twin_{number}_kernel", f"twin_{number}_output"
         twin = helper.make_node("Conv", [layer.input[0], kernel], [output])
         twin.attribute.extend(layer.attribute)
-        probe.graph.initializer.append(numpy_helper.from_array(values, kernel))
-        probe.graph.node.extend([twin, helper.make_node("GlobalAveragePool", [output], [mean])])
-        probe.graph.output.append(helper.make_empty_tensor_value_info(mean))
-    session = onnxruntime.InferenceSession(
-        probe.SerializeToString(), providers=["CPUExecutionProvider"]
-    )
-    batches = [session.run(None, feed) for feed in feeds]
-    return [np.concatenate(means).mean(axis=(0, 2, 3)) for means in zip(*batches, strict=True)]
+        extended.graph.initializer.append(numpy_helper.from_array(values, kernel))
+        extended.graph.node.append(twin)
+        means[output] = []
+    for output, values in probe(extended, list(means), feeds):
+        means[output].extend(values.mean(axis=(2, 3)))
+    return [np.mean(of_images, axis=0) for of_images in means.values()]

@@ -9,10 +9,12 @@ import onnxruntime
 from onnx import numpy_helper
 from onnxruntime import quantization
 
-from softbio.deploy.bias_correction import Feed, correct_biases
+from softbio.deploy.bias_correction import correct_biases
+from softbio.deploy.float_layers import float_layers
+from softbio.deploy.probing import Feed
 from softbio.deploy.quiet import root_logger_guarded
 
-_BIAS_FEEDS = 8  # a mean needs fewer images than a range does
+_FEW_FEEDS = 8  # enough to choose layers and correct biases; ranges need more
 
 
 class _Reader(quantization.CalibrationDataReader):
@@ -35,6 +37,7 @@ def quantise(graph: bytes, feeds: Sequence[Feed]) -> onnx.ModelProto:
         options.graph_optimization_level = onnxruntime.GraphOptimizationLevel.ORT_ENABLE_BASIC
         options.optimized_model_filepath = str(folded)
         onnxruntime.InferenceSession(graph, options, providers=["CPUExecutionProvider"])
+        original, few = onnx.load(folded), feeds[:_FEW_FEEDS]
         with root_logger_guarded():
             quantization.quantize_static(
                 folded,
@@ -43,11 +46,12 @@ def quantise(graph: bytes, feeds: Sequence[Feed]) -> onnx.ModelProto:
                 per_channel=True,
                 reduce_range=True,
                 op_types_to_quantize=["Conv", "Relu", "Add", "Resize"],
+                nodes_to_exclude=float_layers(original, few),
                 activation_type=quantization.QuantType.QUInt8,
                 extra_options={"CalibMovingAverage": True, "CalibMovingAverageConstant": 0.1},
             )
         model = onnx.load(target)
-        correct_biases(model, onnx.load(folded), feeds[:_BIAS_FEEDS])
+    correct_biases(model, original, few)
     _widen_colours(model.graph)
     return model
 
