@@ -15,10 +15,10 @@ from softbio.core.files import atomic
 from softbio.core.tasks import AGE_BANDS, YEARS, band_index, years_within
 from softbio.counting.ages import age_confusion
 from softbio.runtime.info import ModelInfo
-from softbio.runtime.model import Model, Probabilities, run_in_batches
+from softbio.runtime.model import Model, Probabilities, run_in_batches, serialise
 from softbio.training.engine.temperature import best_scale
 from softbio.training.networks.heads import gender_rates
-from softbio.training.networks.model_file import serialise, write_model
+from softbio.training.networks.model_file import write_model
 from softbio.training.networks.network import Network
 from softbio.training.teachers.prompts import spread_over_years
 

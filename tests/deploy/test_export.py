@@ -115,6 +115,15 @@ def test_int8_scales_colours_a_row_at_a_time(int8):
     assert (shapes.count((1, 3, 1, 32)), shapes.count((1, 3, 1, 1))) == (2, 0)
 
 
+def test_an_int8_export_does_not_wait_for_torch_to_load(classifier, tmp_path):
+    code = (
+        "import sys, softbio; softbio.export(sys.argv[1], int8=True, out=sys.argv[2]);"
+        "print('torch' in sys.modules)"
+    )
+    command = [sys.executable, "-c", code, classifier.folder, tmp_path]
+    assert subprocess.run(command, capture_output=True, text=True).stdout == "False\n"
+
+
 def test_quantising_leaves_the_hosts_logging():
     code = (
         "import logging, numpy; from softbio.deploy.int8 import quantise;"

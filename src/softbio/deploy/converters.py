@@ -14,7 +14,7 @@ import numpy as np
 from softbio.core.errors import needs_extra
 from softbio.deploy.quiet import root_logger_guarded
 from softbio.runtime.backends import import_openvino
-from softbio.runtime.model import BATCH, INPUT, Model
+from softbio.runtime.model import BATCH, INPUT, Model, serialise
 
 if TYPE_CHECKING:
     import onnx
@@ -25,8 +25,6 @@ def to_onnx(model: Model, target: Path, faces: np.ndarray | None) -> None:
         shutil.copyfile(model.path, target)
         return
     with needs_extra("train"):
-        from softbio.training.networks.model_file import serialise
-
         graph = _int8_graph(model, faces)
     training = {key: value for key, value in model.info.training.items() if key != "architecture"}
     target.write_bytes(serialise(graph, replace(model.info, training=training | {"int8": True})))

@@ -4,7 +4,7 @@ import itertools
 import zlib
 from collections.abc import Sequence
 from pathlib import Path
-from typing import Protocol, runtime_checkable
+from typing import TYPE_CHECKING, Protocol, runtime_checkable
 
 import numpy as np
 
@@ -18,6 +18,9 @@ from softbio.runtime.info import ModelInfo as ModelInfo
 from softbio.runtime.names import LARGE, bundled_file, find_model
 from softbio.runtime.sessions import open_session
 from softbio.runtime.sidecar import read_sidecar
+
+if TYPE_CHECKING:
+    import onnx
 
 METADATA_KEY = "softbio"
 CHECKSUM_KEY = "softbio.crc32"
@@ -105,7 +108,7 @@ def _open_onnx(path: Path, device: str) -> tuple[ModelInfo, Network]:
     # Flipped bits in the weights still load, and would give wrong answers without a sign.
     if checksum := metadata.get(CHECKSUM_KEY):
         data = path.read_bytes()
-        if seal(data.replace(_checksum_entry(checksum), _checksum_entry(BLANK_CHECKSUM))) != data:
+        if _seal(data.replace(_checksum_entry(checksum), _checksum_entry(BLANK_CHECKSUM))) != data:
             raise SoftbioError(f"{path} is damaged: its checksum is wrong; copy it again")
     info = ModelInfo.from_json(metadata[METADATA_KEY], path)
     if device == "openvino":
@@ -122,7 +125,15 @@ def _open_export(path: Path, device: str) -> tuple[ModelInfo, Network]:
     return info, open_litert(path, [task.name for task in info.tasks])
 
 
-def seal(data: bytes) -> bytes:
+def serialise(model: onnx.ModelProto, info: ModelInfo) -> bytes:
+    """The bytes of a model file: the graph, its description and its checksum."""
+    del model.metadata_props[:]
+    model.metadata_props.add(key=METADATA_KEY, value=info.to_json())
+    model.metadata_props.add(key=CHECKSUM_KEY, value=BLANK_CHECKSUM)
+    return _seal(model.SerializeToString())
+
+
+def _seal(data: bytes) -> bytes:
     """Fill in the blank checksum of a serialised model with the CRC-32 of those very bytes."""
     return data.replace(_checksum_entry(BLANK_CHECKSUM), _checksum_entry(f"{zlib.crc32(data):08x}"))
 

@@ -18,8 +18,7 @@ from torch import Tensor, nn
 
 from softbio.core.errors import SoftbioError, first_line
 from softbio.core.files import PathLike, atomic
-from softbio.runtime import model as model_format
-from softbio.runtime.model import INPUT, Model, ModelInfo
+from softbio.runtime.model import INPUT, Model, ModelInfo, serialise
 from softbio.training.networks.network import Architecture, Network
 
 _FP16_FROM = 256  # tensors with more values than this, bar batch norm's, are stored in 16 bits
@@ -75,15 +74,6 @@ def to_onnx(
             0, helper.make_node("Cast", [stored], [widened], to=onnx.TensorProto.FLOAT)
         )
     return model
-
-
-def serialise(model: onnx.ModelProto, info: ModelInfo) -> bytes:
-    """The bytes of a model file: the graph, its description and its checksum."""
-    metadata = {model_format.METADATA_KEY: info.to_json()}
-    helper.set_model_props(
-        model, metadata | {model_format.CHECKSUM_KEY: model_format.BLANK_CHECKSUM}
-    )
-    return model_format.seal(model.SerializeToString())
 
 
 def write_model(path: Path, network: Network, info: ModelInfo, faces: np.ndarray) -> None:
