@@ -30,11 +30,12 @@ DRAWN = 1500
 def line(scores: dict[str, Any]) -> str:
     gender, age = scores["gender"], scores["age"]
     groups = [group["accuracy"] for group in gender["by"]["race"]]
+    held = f", in interval {age['interval_coverage']:.1%}" if "interval_coverage" in age else ""
     return (
         f"  {scores['model']}: gender {gender['accuracy']:.2%} (MCR {gender['mcr']:.1%}, FCR "
         f"{gender['fcr']:.1%}, groups {min(groups):.1%} to {max(groups):.1%}, sure on "
         f"{gender.get('sure_share', 1):.1%} with {gender.get('sure_accuracy', 0):.1%}), age group "
-        f"{age['exact']:.1%}, MAE {age['mae']:.2f}, in interval {age.get('interval_coverage', 0):.1%}"
+        f"{age['exact']:.1%}, MAE {age['mae']:.2f}{held}"
     )
 
 
