@@ -127,9 +127,9 @@ def _open_export(path: Path, device: str) -> tuple[ModelInfo, Network]:
 
 def serialise(model: onnx.ModelProto, info: ModelInfo) -> bytes:
     """The bytes of a model file: the graph, its description and its checksum."""
-    del model.metadata_props[:]
-    model.metadata_props.add(key=METADATA_KEY, value=info.to_json())
-    model.metadata_props.add(key=CHECKSUM_KEY, value=BLANK_CHECKSUM)
+    from onnx import helper  # the base install reads model files without it
+
+    helper.set_model_props(model, {METADATA_KEY: info.to_json(), CHECKSUM_KEY: BLANK_CHECKSUM})
     return _seal(model.SerializeToString())
 
 
